@@ -1,0 +1,262 @@
+// Generated from vendor-headers/ by build.rs. Do not edit.
+pub const CU_STREAM_NON_BLOCKING: u32 = 1;
+pub const CU_MEMHOSTALLOC_PORTABLE: u32 = 1;
+pub const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
+pub type CUdevice = ::core::ffi::c_int;
+pub type CUdeviceptr = ::core::ffi::c_ulonglong;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUctx_st {
+    _unused: [u8; 0],
+}
+pub type CUcontext = *mut CUctx_st;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUstream_st {
+    _unused: [u8; 0],
+}
+pub type CUstream = *mut CUstream_st;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUmod_st {
+    _unused: [u8; 0],
+}
+pub type CUmodule = *mut CUmod_st;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUfunc_st {
+    _unused: [u8; 0],
+}
+pub type CUfunction = *mut CUfunc_st;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUarray_st {
+    _unused: [u8; 0],
+}
+pub type CUarray = *mut CUarray_st;
+impl CUresult {
+    pub const CUDA_SUCCESS: CUresult = CUresult(0);
+    pub const CUDA_ERROR_INVALID_VALUE: CUresult = CUresult(1);
+    pub const CUDA_ERROR_OUT_OF_MEMORY: CUresult = CUresult(2);
+    pub const CUDA_ERROR_NOT_INITIALIZED: CUresult = CUresult(3);
+    pub const CUDA_ERROR_DEINITIALIZED: CUresult = CUresult(4);
+    pub const CUDA_ERROR_STUB_LIBRARY: CUresult = CUresult(34);
+    pub const CUDA_ERROR_DEVICE_UNAVAILABLE: CUresult = CUresult(46);
+    pub const CUDA_ERROR_NO_DEVICE: CUresult = CUresult(100);
+    pub const CUDA_ERROR_INVALID_DEVICE: CUresult = CUresult(101);
+    pub const CUDA_ERROR_INVALID_CONTEXT: CUresult = CUresult(201);
+    pub const CUDA_ERROR_NO_BINARY_FOR_GPU: CUresult = CUresult(209);
+    pub const CUDA_ERROR_ECC_UNCORRECTABLE: CUresult = CUresult(214);
+    pub const CUDA_ERROR_INVALID_PTX: CUresult = CUresult(218);
+    pub const CUDA_ERROR_JIT_COMPILER_NOT_FOUND: CUresult = CUresult(221);
+    pub const CUDA_ERROR_UNSUPPORTED_PTX_VERSION: CUresult = CUresult(222);
+    pub const CUDA_ERROR_JIT_COMPILATION_DISABLED: CUresult = CUresult(223);
+    pub const CUDA_ERROR_CONTAINED: CUresult = CUresult(226);
+    pub const CUDA_ERROR_INVALID_HANDLE: CUresult = CUresult(400);
+    pub const CUDA_ERROR_NOT_FOUND: CUresult = CUresult(500);
+    pub const CUDA_ERROR_ILLEGAL_ADDRESS: CUresult = CUresult(700);
+    pub const CUDA_ERROR_LAUNCH_TIMEOUT: CUresult = CUresult(702);
+    pub const CUDA_ERROR_CONTEXT_IS_DESTROYED: CUresult = CUresult(709);
+    pub const CUDA_ERROR_ASSERT: CUresult = CUresult(710);
+    pub const CUDA_ERROR_HARDWARE_STACK_ERROR: CUresult = CUresult(714);
+    pub const CUDA_ERROR_ILLEGAL_INSTRUCTION: CUresult = CUresult(715);
+    pub const CUDA_ERROR_MISALIGNED_ADDRESS: CUresult = CUresult(716);
+    pub const CUDA_ERROR_INVALID_ADDRESS_SPACE: CUresult = CUresult(717);
+    pub const CUDA_ERROR_INVALID_PC: CUresult = CUresult(718);
+    pub const CUDA_ERROR_LAUNCH_FAILED: CUresult = CUresult(719);
+    pub const CUDA_ERROR_TENSOR_MEMORY_LEAK: CUresult = CUresult(721);
+    pub const CUDA_ERROR_SYSTEM_NOT_READY: CUresult = CUresult(802);
+    pub const CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: CUresult = CUresult(803);
+    pub const CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE: CUresult = CUresult(804);
+    pub const CUDA_ERROR_MPS_CLIENT_TERMINATED: CUresult = CUresult(810);
+    pub const CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED: CUresult = CUresult(900);
+    pub const CUDA_ERROR_STREAM_CAPTURE_INVALIDATED: CUresult = CUresult(901);
+    pub const CUDA_ERROR_EXTERNAL_DEVICE: CUresult = CUresult(911);
+    pub const CUDA_ERROR_UNKNOWN: CUresult = CUresult(999);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUresult(pub ::core::ffi::c_uint);
+impl CUdevice_attribute {
+    pub const CU_DEVICE_ATTRIBUTE_MAX_PITCH: CUdevice_attribute = CUdevice_attribute(11);
+    pub const CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY: CUdevice_attribute = CUdevice_attribute(
+        19,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: CUdevice_attribute = CUdevice_attribute(
+        41,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUdevice_attribute(pub ::core::ffi::c_uint);
+impl CUmemorytype {
+    pub const CU_MEMORYTYPE_HOST: CUmemorytype = CUmemorytype(1);
+    pub const CU_MEMORYTYPE_DEVICE: CUmemorytype = CUmemorytype(2);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmemorytype(pub ::core::ffi::c_uint);
+impl CUstreamCaptureMode {
+    pub const CU_STREAM_CAPTURE_MODE_GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode(
+        0,
+    );
+    pub const CU_STREAM_CAPTURE_MODE_RELAXED: CUstreamCaptureMode = CUstreamCaptureMode(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUstreamCaptureMode(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CUDA_MEMCPY2D {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcMemoryType: CUmemorytype,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub srcArray: CUarray,
+    pub srcPitch: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstMemoryType: CUmemorytype,
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub dstDevice: CUdeviceptr,
+    pub dstArray: CUarray,
+    pub dstPitch: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+}
+impl Default for CUDA_MEMCPY2D {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CUDA_MEMCPY3D {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcZ: usize,
+    pub srcLOD: usize,
+    pub srcMemoryType: CUmemorytype,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub srcArray: CUarray,
+    pub reserved0: *mut ::core::ffi::c_void,
+    pub srcPitch: usize,
+    pub srcHeight: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstZ: usize,
+    pub dstLOD: usize,
+    pub dstMemoryType: CUmemorytype,
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub dstDevice: CUdeviceptr,
+    pub dstArray: CUarray,
+    pub reserved1: *mut ::core::ffi::c_void,
+    pub dstPitch: usize,
+    pub dstHeight: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+    pub Depth: usize,
+}
+impl Default for CUDA_MEMCPY3D {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+driver_api! {
+    pub fn cuInit(flags: ::core::ffi::c_uint) -> CUresult;
+    pub fn cuDriverGetVersion(version: *mut ::core::ffi::c_int) -> CUresult;
+    pub fn cuDeviceGetCount(count: *mut ::core::ffi::c_int) -> CUresult;
+    pub fn cuDeviceGet(device: *mut CUdevice, ordinal: ::core::ffi::c_int) -> CUresult;
+    pub fn cuDeviceGetName(
+        name: *mut ::core::ffi::c_char,
+        capacity: ::core::ffi::c_int,
+        device: CUdevice,
+    ) -> CUresult;
+    pub fn cuDeviceGetAttribute(
+        value: *mut ::core::ffi::c_int,
+        attribute: CUdevice_attribute,
+        device: CUdevice,
+    ) -> CUresult;
+    pub fn cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice) -> CUresult;
+    pub fn cuDevicePrimaryCtxRetain(
+        context: *mut CUcontext,
+        device: CUdevice,
+    ) -> CUresult;
+    pub fn cuDevicePrimaryCtxRelease_v2(device: CUdevice) -> CUresult;
+    pub fn cuCtxGetCurrent(context: *mut CUcontext) -> CUresult;
+    pub fn cuCtxPushCurrent_v2(context: CUcontext) -> CUresult;
+    pub fn cuCtxPopCurrent_v2(context: *mut CUcontext) -> CUresult;
+    pub fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode) -> CUresult;
+    pub fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize) -> CUresult;
+    pub fn cuMemFree_v2(address: CUdeviceptr) -> CUresult;
+    pub fn cuMemHostAlloc(
+        address: *mut *mut ::core::ffi::c_void,
+        bytes: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult;
+    pub fn cuMemFreeHost(address: *mut ::core::ffi::c_void) -> CUresult;
+    pub fn cuStreamCreate(stream: *mut CUstream, flags: ::core::ffi::c_uint) -> CUresult;
+    pub fn cuStreamDestroy_v2(stream: CUstream) -> CUresult;
+    pub fn cuStreamSynchronize(stream: CUstream) -> CUresult;
+    pub fn cuMemcpyHtoDAsync_v2(
+        dst: CUdeviceptr,
+        src: *const ::core::ffi::c_void,
+        bytes: usize,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuMemcpyDtoHAsync_v2(
+        dst: *mut ::core::ffi::c_void,
+        src: CUdeviceptr,
+        bytes: usize,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuMemcpyDtoDAsync_v2(
+        dst: CUdeviceptr,
+        src: CUdeviceptr,
+        bytes: usize,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream) -> CUresult;
+    pub fn cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: CUstream) -> CUresult;
+    pub fn cuMemsetD8Async(
+        dst: CUdeviceptr,
+        value: ::core::ffi::c_uchar,
+        bytes: usize,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuModuleLoadData(
+        module: *mut CUmodule,
+        image: *const ::core::ffi::c_void,
+    ) -> CUresult;
+    pub fn cuModuleUnload(module: CUmodule) -> CUresult;
+    pub fn cuModuleGetFunction(
+        function: *mut CUfunction,
+        module: CUmodule,
+        name: *const ::core::ffi::c_char,
+    ) -> CUresult;
+    pub fn cuLaunchKernel(
+        function: CUfunction,
+        grid_x: ::core::ffi::c_uint,
+        grid_y: ::core::ffi::c_uint,
+        grid_z: ::core::ffi::c_uint,
+        block_x: ::core::ffi::c_uint,
+        block_y: ::core::ffi::c_uint,
+        block_z: ::core::ffi::c_uint,
+        shared_bytes: ::core::ffi::c_uint,
+        stream: CUstream,
+        params: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+    ) -> CUresult;
+}
