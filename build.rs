@@ -23,9 +23,7 @@ fn generate() -> Result<(), Box<dyn std::error::Error>> {
         .formatter(bindgen::Formatter::Prettyplease)
         .generate()?;
     // Nothing is linked: the prototypes go to a macro that builds a table of optional pointers.
-    let text = bindings
-        .to_string()
-        .replace("unsafe extern \"C\" {", "driver_api! {");
+    let text = bindings.to_string().replace("unsafe extern \"C\" {", "driver_api! {");
     let path = std::path::Path::new(&std::env::var("OUT_DIR")?).join("bindings.rs");
     let notice = "// Generated from vendor-headers/ by build.rs. Do not edit.";
     Ok(std::fs::write(path, format!("{notice}\n{text}"))?)

@@ -1,5 +1,73 @@
-//! Strided host-GPU transfers, from one binary with or without CUDA.
-#![deny(unsafe_code)]
+//! Moves tensors between host and GPU at the speed of the link, whatever their layout, from one
+//! binary that needs CUDA neither to build nor to run.
+//!
+//! ```
+//! use pitchline::{Device, Layout};
+//!
+//! let device = Device::auto(); // the first usable GPU, else the CPU
+//! let rgba: Vec<u8> = (0..24).collect();
+//! let frame = device.upload(&rgba)?;
+//! let rgb = frame.view(Layout::dense(&[2, 3, 4])?.slice(2, ..3)?)?;
+//! assert_eq!(rgb.read()?[..6], [0, 1, 2, 4, 5, 6]);
+//! # Ok::<(), pitchline::Error>(())
+//! ```
+//!
+//! A [`Device`] allocates [`Buffer`]s and [`Pinned`] host memory from its pools. A [`Layout`]
+//! turns a buffer or a slice into a [`View`] or a [`ViewMut`], and is checked there, once.
+//!
+//! Every transfer is the same copy between two views. Their layouts are reduced to the fewest
+//! loops over bytes, and a [`Plan`] picks DMA, a kernel that packs or unpacks on the GPU, a pass
+//! on the host, or a pipeline of them. [`sys`] is the driver API underneath.
+#![deny(unsafe_code, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 #[path = "../sys/mod.rs"]
 pub mod sys;
+
+mod backend;
+mod buffer;
+mod builder;
+mod cpu;
+mod cuda;
+mod device;
+mod engine;
+mod error;
+mod info;
+mod layout;
+mod memory;
+mod pinned;
+mod plan;
+mod pool;
+mod region;
+mod stats;
+mod strided;
+mod view;
+mod view_mut;
+
+pub use buffer::Buffer;
+pub use builder::DeviceBuilder;
+pub use bytemuck::Pod;
+pub use device::Device;
+pub use error::{Error, Result};
+pub use info::{DeviceId, DeviceInfo};
+pub use layout::Layout;
+pub use memory::Memory;
+pub use pinned::Pinned;
+pub use plan::Plan;
+pub use stats::{PoolStats, Stats};
+pub use view::View;
+pub use view_mut::ViewMut;
+
+use static_assertions::assert_impl_all;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+assert_impl_all!(Device: Send, Sync, Clone);
+assert_impl_all!(Buffer<u8>: Send, Sync);
+assert_impl_all!(Pinned<u8>: Send, Sync);
+assert_impl_all!(View<'static, u8>: Send, Sync);
+assert_impl_all!(ViewMut<'static, u8>: Send, Sync);
+assert_impl_all!(Error: Send, Sync, std::error::Error);
+
+/// No user code runs under our locks, so poisoning means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -84,12 +84,7 @@ fn open(path: PathBuf) -> Result<Driver, Attempt> {
     // SAFETY: a library of this name has the driver's ABI, and `Driver` keeps it loaded.
     let api = unsafe { Api::resolve(&library) };
     match initialise(&api) {
-        Ok(version) => Ok(Driver {
-            api,
-            path,
-            version,
-            _library: library,
-        }),
+        Ok(version) => Ok(Driver { api, path, version, _library: library }),
         Err(failure) => {
             if failure.is_from_a_driver() {
                 // It may have started threads or registered exit handlers.

@@ -68,3 +68,15 @@ pub(super) fn file_of(library: &libloading::Library) -> Option<PathBuf> {
 pub(super) fn file_of(_: &libloading::Library) -> Option<PathBuf> {
     None
 }
+
+#[cfg(unix)]
+#[test]
+fn each_platforms_folder_is_tried_after_the_systems_search() {
+    let paths = unix(vec!["/opt/cuda".into(), "relative".into()]);
+    assert_eq!(paths[..2], ["libcuda.so.1", "/opt/cuda/libcuda.so.1"].map(PathBuf::from));
+    for folder in ["wsl/lib", "opengl-driver/lib", "gnu/nvidia", "gnu/tegra"] {
+        let file = format!("{folder}/libcuda.so.1");
+        assert!(paths.iter().any(|path| path.to_string_lossy().ends_with(&file)));
+    }
+    assert!(!paths.iter().any(|path| path.starts_with("relative")));
+}

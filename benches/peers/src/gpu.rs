@@ -1,0 +1,144 @@
+//! Times pitchline, the raw driver and cudarc on one view.
+
+use crate::Result;
+use crate::raw::Raw;
+use crate::table::Table;
+use crate::timer::{Entrant, Timer};
+use crate::views::{Case, random};
+use bytemuck::{cast_slice, cast_slice_mut};
+use cudarc::driver::{CudaContext, CudaStream};
+use pitchline::{Device, Layout, Pod};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+pub struct Peers {
+    cudarc: Arc<CudaStream>,
+    raw: Raw,
+}
+
+impl Peers {
+    pub fn new(most_bytes: usize) -> Result<Self> {
+        // This also makes the primary context current.
+        let cudarc = CudaContext::new(0)?.new_stream()?;
+        Ok(Self { cudarc, raw: Raw::new(most_bytes)? })
+    }
+}
+
+/// The view's elements, by the definition of a layout.
+pub fn gather<T: Copy>(data: &[T], layout: &Layout) -> Vec<T> {
+    fn visit<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut Vec<T>) {
+        let steps = (0..shape[0] as isize).map(|i| at + i * strides[0]);
+        match shape {
+            [_] => out.extend(steps.map(|at| data[at as usize])),
+            _ => steps.for_each(|at| visit(data, at, &shape[1..], &strides[1..], out)),
+        }
+    }
+    let mut out = Vec::with_capacity(layout.len());
+    visit(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
+    out
+}
+
+pub fn measure<T: Pod + PartialEq>(
+    device: &Device,
+    peers: &Peers,
+    case: &Case,
+    timer: &mut Timer,
+    table: &mut Table,
+) -> Result<()> {
+    let (Peers { cudarc, raw }, layout, bytes) = (peers, &case.layout, case.bytes());
+    let data = random::<T>(case.span());
+    let expected = gather(&data, layout);
+    let mut buffer = device.upload(&data)?;
+    let mut dense = device.zeros::<T>(layout.len())?;
+
+    let view = buffer.view(layout.clone())?;
+    let (pinned, mut slice) = (view.read()?, vec![T::zeroed(); layout.len()]);
+    view.read_into(&mut slice)?;
+    dense.copy_from(&view)?;
+    let mut right = [&pinned[..], &slice, &view.to_vec()?, &dense.to_vec()?]
+        .map(|got| got == expected)
+        .to_vec();
+    for source in [&pinned[..], &slice] {
+        buffer.zero()?;
+        buffer.view_mut(layout.clone())?.write(source)?;
+        right.push(gather(&buffer.to_vec()?, layout) == expected);
+    }
+    if right.contains(&false) {
+        return Err(format!("{}: wrong bytes ({right:?})", case.name).into());
+    }
+
+    // The driver's plain calls and cudarc only do dense copies.
+    let is_dense = *layout == Layout::dense(layout.shape())?;
+    let theirs = RefCell::new(cudarc.alloc_zeros::<u8>(bytes)?);
+    let mut race = |call: &str, entrants: &mut [Entrant<'_>], count: usize| {
+        if table.wants(call) {
+            for (who, micros) in timer.race(bytes, &mut entrants[..count]) {
+                table.add(call, &case.name, who, micros);
+            }
+        }
+    };
+    let finish =
+        |result: std::result::Result<(), _>| result.and_then(|()| cudarc.synchronize()).unwrap();
+    let all = |count| if is_dense { count } else { 2 };
+
+    let view = buffer.view(layout.clone())?;
+    let rows = match (layout.shape(), layout.strides()) {
+        (&[rows, width], &[pitch @ (0..), 1]) => {
+            Some([width, pitch as usize].map(|n| n * case.element)).map(|row| (row, rows))
+        }
+        _ => None,
+    };
+    race(
+        "read",
+        &mut [
+            ("pitchline", &mut |_| drop(view.read().unwrap())),
+            ("link", &mut |_| raw.down(None, bytes)),
+            ("raw 2D", &mut |_| {
+                rows.into_iter()
+                    .for_each(|([width, pitch], rows)| raw.rows_down(width, pitch, rows))
+            }),
+        ],
+        2 + usize::from(rows.is_some()),
+    );
+    race("on_device", &mut [("pitchline", &mut |_| dense.copy_from(&view).unwrap())], 1);
+    race(
+        "read_into",
+        &mut [
+            ("pitchline", &mut |out| view.read_into(cast_slice_mut(out)).unwrap()),
+            ("link", &mut |_| raw.down(None, bytes)),
+            ("raw", &mut |out| raw.down(Some(out), bytes)),
+            ("cudarc", &mut |out| finish(cudarc.memcpy_dtoh(&*theirs.borrow(), out))),
+        ],
+        all(4),
+    );
+    race(
+        "to_vec",
+        &mut [
+            ("pitchline", &mut |_| drop(view.to_vec().unwrap())),
+            ("link", &mut |_| raw.down(None, bytes)),
+            ("cudarc", &mut |_| finish(cudarc.clone_dtoh(&*theirs.borrow()).map(drop))),
+        ],
+        all(3),
+    );
+
+    let mut view = buffer.view_mut(layout.clone())?;
+    race(
+        "write_pinned",
+        &mut [
+            ("pitchline", &mut |_| view.write(&pinned).unwrap()),
+            ("link", &mut |_| raw.up(None, bytes)),
+        ],
+        2,
+    );
+    race(
+        "write",
+        &mut [
+            ("pitchline", &mut |data| view.write(cast_slice(data)).unwrap()),
+            ("link", &mut |_| raw.up(None, bytes)),
+            ("raw", &mut |data| raw.up(Some(data), bytes)),
+            ("cudarc", &mut |data| finish(cudarc.memcpy_htod(&*data, &mut *theirs.borrow_mut()))),
+        ],
+        all(4),
+    );
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The results, a Markdown table for each call.
+
+use std::fmt;
+
+pub const CALLS: [&str; 6] = ["read", "write_pinned", "on_device", "read_into", "write", "to_vec"];
+
+struct Time {
+    call: String,
+    view: String,
+    who: String,
+    micros: f64,
+}
+
+pub struct Table {
+    calls: Vec<String>,
+    times: Vec<Time>,
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
+    names.fold(Vec::new(), |mut seen, name| {
+        seen.extend((!seen.contains(&name)).then_some(name));
+        seen
+    })
+}
+
+impl Table {
+    pub fn new(calls: Vec<String>) -> Self {
+        Self { calls, times: Vec::new() }
+    }
+
+    pub fn wants(&self, call: &str) -> bool {
+        self.calls.iter().any(|wanted| wanted == call)
+    }
+
+    pub fn add(&mut self, call: &str, view: &str, who: &str, micros: f64) {
+        self.times.push(Time { call: call.into(), view: view.into(), who: who.into(), micros });
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for call in &self.calls {
+            let times = || self.times.iter().filter(|time| time.call == *call);
+            let columns = distinct(times().map(|time| &time.who));
+            write!(f, "\n| {call:14} |")?;
+            columns.iter().try_for_each(|who| write!(f, " {who:>9} |"))?;
+            writeln!(f, "\n|-|{}", "-:|".repeat(columns.len()))?;
+            for view in distinct(times().map(|time| &time.view)) {
+                let micros = |who: &str| {
+                    times()
+                        .find(|time| time.view == *view && time.who == who)
+                        .map(|time| time.micros)
+                };
+                write!(f, "| {view:14} |")?;
+                // Beside our time stands each other's, as a multiple of ours.
+                for who in &columns {
+                    let cell = match (who.as_str(), micros(who), micros("pitchline")) {
+                        ("pitchline", Some(ours), _) => {
+                            format!("{ours:.*}", if ours < 2.0 { 3 } else { 1 })
+                        }
+                        ("link", Some(link), Some(ours)) => format!("{:.1}%", 100.0 * link / ours),
+                        (_, Some(theirs), Some(ours)) => format!("{:.2}x", theirs / ours),
+                        _ => String::new(),
+                    };
+                    write!(f, " {cell:>0$} |", who.len().max(9))?;
+                }
+                writeln!(f)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! The narrow interface that each kind of device implements. All checking is done above it.
+#![allow(unsafe_code)]
+
+use crate::layout::Walk;
+use crate::plan::Means;
+use crate::{DeviceInfo, Memory, Result};
+
+/// A position in an allocation. For host memory, the handle is an exposed address.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub memory: Memory,
+    pub allocation: u64,
+    pub offset: usize,
+}
+
+impl Place {
+    /// The start of some host memory, not known to be pinned.
+    pub fn host<T>(start: *const T) -> Self {
+        Self { memory: Memory::Pageable, allocation: start.expose_provenance() as u64, offset: 0 }
+    }
+
+    /// The address `at` bytes further on, where handles are addresses.
+    pub fn address(self, at: isize) -> u64 {
+        (self.allocation + self.offset as u64).wrapping_add_signed(at as i64)
+    }
+
+    /// The same as a pointer, for memory that the host reaches.
+    pub fn pointer(self, at: isize) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.address(at) as usize)
+    }
+}
+
+/// A back end's handle to a queue, which runs its work in order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Queue(pub usize);
+
+/// One piece of work.
+#[derive(Clone, Copy)]
+pub(crate) enum Op<'a> {
+    /// One call of the copy engine, as `plan::Dma` shapes it.
+    Dma { src: Place, dst: Place, walk: &'a Walk },
+    /// Any reduced walk, by the device's own cores.
+    Kernel { src: Place, dst: Place, walk: &'a Walk },
+    /// Sets `len` bytes of device memory.
+    Set { dst: Place, len: usize, byte: u8 },
+}
+
+pub(crate) trait Backend: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// What copies may use, as far as is known before `load_kernels`.
+    fn means(&self) -> Means;
+
+    /// Makes `Op::Kernel` available if it can. Cheap after the first time.
+    fn load_kernels(&self) -> Result<bool>;
+
+    /// Fails once the device is lost, or belongs to a parent process.
+    fn check(&self) -> Result<()>;
+
+    /// Whether this is a forked child, where the device's locks may never be released.
+    fn is_orphaned(&self) -> bool;
+
+    /// Uninitialised memory aligned to `pool::GRAIN`, or `None` if it has run out.
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Option<u64>>;
+
+    /// # Safety
+    /// The arguments are those of one `allocate`, and the memory is never used again.
+    unsafe fn release(&self, memory: Memory, allocation: u64, bytes: usize);
+
+    fn create_queue(&self) -> Result<Queue>;
+
+    /// # Safety
+    /// `queue` is this back end's, and is never used again.
+    unsafe fn destroy_queue(&self, queue: Queue);
+
+    /// Starts `op`, which may still be running on return.
+    ///
+    /// # Safety
+    /// `queue` is this back end's. Until a `wait` on it returns, the source stays readable and
+    /// unchanged, and nothing else touches the destination. Both are within reach of `op`.
+    unsafe fn submit(&self, queue: Queue, op: Op<'_>) -> Result<()>;
+
+    /// Returns once nothing on `queue` can touch memory any more, also when it fails.
+    ///
+    /// # Safety
+    /// `queue` is this back end's.
+    unsafe fn wait(&self, queue: Queue) -> Result<()>;
+}

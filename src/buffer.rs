@@ -1,0 +1,144 @@
+//! Owned device memory.
+#![allow(unsafe_code)]
+
+use crate::engine::{Block, Engine};
+use crate::layout::{byte_size, resolve_range};
+use crate::region::Region;
+use crate::{Layout, Memory, Pinned, Plan, Result, View, ViewMut};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+/// Elements in a device's memory. Dropping it returns them to the device's pool.
+///
+/// It has no shape: [`view`](Self::view) it through a [`Layout`]. Its own copy methods treat it
+/// as one dense axis.
+pub struct Buffer<T> {
+    block: Block,
+    len: usize,
+    _elements: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// A buffer that escapes only if `write` succeeds, which must overwrite all of it.
+    pub(crate) fn filled(
+        engine: &Arc<Engine>,
+        len: usize,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Self> {
+        let block = engine.allocate(Memory::Device, byte_size::<T>(len)?, align_of::<T>())?;
+        let mut buffer = Self { block, len, _elements: PhantomData };
+        write(&mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The elements that `layout` selects, which must be within the buffer.
+    pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
+        layout.check_bounds::<T>(self.len)?;
+        // SAFETY: the layout is in bounds, and the buffer is borrowed for as long as the view.
+        Ok(unsafe { View::from_region(self.region(layout)) })
+    }
+
+    /// The same as a destination, so `layout` must not reach an element twice.
+    pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>> {
+        layout.check_bounds::<T>(self.len)?;
+        layout.check_distinct()?;
+        // SAFETY: the layout is in bounds and distinct, and the borrow is exclusive.
+        Ok(unsafe { ViewMut::from_region(self.region(layout)) })
+    }
+
+    /// A view of a range of elements.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
+        self.view(self.range(range)?)
+    }
+
+    /// A range of elements as a destination.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
+        self.view_mut(self.range(range)?)
+    }
+
+    /// A view of all elements.
+    pub fn as_view(&self) -> View<'_, T> {
+        // SAFETY: these are the buffer's elements, and it is borrowed for as long as the view.
+        unsafe { View::from_region(self.region(Layout::flat(self.len))) }
+    }
+
+    /// All elements as a destination.
+    pub fn as_view_mut(&mut self) -> ViewMut<'_, T> {
+        // SAFETY: these are the buffer's elements, each once, and the borrow is exclusive.
+        unsafe { ViewMut::from_region(self.region(Layout::flat(self.len))) }
+    }
+
+    /// A copy on the same device.
+    pub fn try_clone(&self) -> Result<Self> {
+        Self::filled(self.block.engine(), self.len, |clone| clone.copy_from(&self.as_view()))
+    }
+
+    /// See [`View::read`].
+    pub fn read(&self) -> Result<Pinned<T>> {
+        self.as_view().read()
+    }
+
+    /// See [`View::read_plan`].
+    pub fn read_plan(&self) -> Result<Plan> {
+        self.as_view().read_plan()
+    }
+
+    /// See [`View::to_vec`].
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.as_view().to_vec()
+    }
+
+    /// See [`View::read_into`].
+    pub fn read_into(&self, out: &mut [T]) -> Result<()> {
+        self.as_view().read_into(out)
+    }
+
+    /// See [`ViewMut::write`].
+    pub fn write(&mut self, data: &[T]) -> Result<()> {
+        self.as_view_mut().write(data)
+    }
+
+    /// See [`ViewMut::copy_from`].
+    pub fn copy_from(&mut self, src: &View<'_, T>) -> Result<()> {
+        self.as_view_mut().copy_from(src)
+    }
+
+    /// See [`ViewMut::fill`].
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.as_view_mut().fill(value)
+    }
+
+    /// See [`ViewMut::zero`].
+    pub fn zero(&mut self) -> Result<()> {
+        self.as_view_mut().zero()
+    }
+
+    fn range(&self, range: impl RangeBounds<usize>) -> Result<Layout> {
+        let range = resolve_range(range, self.len)?;
+        Layout::new(&[range.len()], &[1], range.start)
+    }
+
+    fn region(&self, layout: Layout) -> Region<'_> {
+        Region { owner: Some(self.block.engine()), place: self.block.place(), layout }
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (element, device) = (std::any::type_name::<T>(), self.block.engine().info().id);
+        write!(f, "Buffer([{element}; {}] on {device})", self.len)
+    }
+}

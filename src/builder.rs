@@ -1,0 +1,76 @@
+//! Choosing and opening a device.
+
+use crate::cpu::Cpu;
+use crate::cuda::{self, Cuda};
+use crate::engine::{Engine, Settings};
+use crate::{Device, Error, Result};
+
+/// Opens a [`Device`] with settings of its own.
+///
+/// ```
+/// let device = pitchline::Device::builder().pinned_limit(256 << 20).auto();
+/// assert_eq!(device.stats().pinned.limit, 256 << 20);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DeviceBuilder {
+    settings: Settings,
+}
+
+impl DeviceBuilder {
+    /// The most device memory to hold, live and cached, in bytes. By default, all of it.
+    pub fn device_limit(mut self, bytes: usize) -> Self {
+        self.settings.device_limit = Some(bytes);
+        self
+    }
+
+    /// The most pinned memory to hold, live and cached, in bytes. By default, a quarter of the
+    /// size of the GPU's memory, and no limit on the CPU.
+    pub fn pinned_limit(mut self, bytes: usize) -> Self {
+        self.settings.pinned_limit = Some(bytes);
+        self
+    }
+
+    /// Never load or launch a kernel. The host then does the reordering, which is slower.
+    pub fn dma_only(mut self, dma_only: bool) -> Self {
+        self.settings.dma_only = dma_only;
+        self
+    }
+
+    /// See [`Device::auto`].
+    pub fn auto(&self) -> Device {
+        self.chosen()
+            .unwrap_or_else(|reason| Device::new(Engine::new(Cpu, &self.settings), Some(reason)))
+    }
+
+    /// See [`Device::cpu`].
+    pub fn cpu(&self) -> Device {
+        Device::new(Engine::new(Cpu, &self.settings), None)
+    }
+
+    /// See [`Device::cuda`].
+    pub fn cuda(&self, ordinal: usize) -> Result<Device> {
+        Ok(Device::new(Engine::new(Cuda::open(ordinal)?, &self.settings), None))
+    }
+
+    fn chosen(&self) -> Result<Device> {
+        let value = std::env::var_os("PITCHLINE_DEVICE").unwrap_or_default();
+        let value = value.to_string_lossy();
+        let name = value.to_ascii_lowercase();
+        let bad = || Error::BadDeviceName(value.to_string());
+        match name.split(':').map(str::trim).collect::<Vec<_>>()[..] {
+            ["cpu"] => Ok(self.cpu()),
+            ["" | "auto" | "cuda"] => self.first_gpu(),
+            ["cuda", ordinal] => self.cuda(ordinal.parse().map_err(|_| bad())?),
+            _ => Err(bad()),
+        }
+    }
+
+    /// If no GPU opens, the error is that of the first.
+    fn first_gpu(&self) -> Result<Device> {
+        self.cuda(0).or_else(|error| {
+            let mut others = 1..cuda::count().unwrap_or(0);
+            others.find_map(|ordinal| self.cuda(ordinal).ok()).ok_or(error)
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! A GPU's primary context, and the guard that binds it for one call.
+
+use super::discover::Gpu;
+use super::fork;
+use crate::sys::{Api, CUcontext, CUdevice, CUstreamCaptureMode, CallError, Driver};
+use crate::{Error, Result};
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+/// A reference to the primary context, which the rest of the process shares.
+pub(super) struct Context {
+    driver: &'static Driver,
+    device: CUdevice,
+    raw: CUcontext,
+    lost: OnceLock<CallError>,
+}
+
+// SAFETY: a context may be current on any number of threads at once.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+/// The driver, with this thread set up to call it. Dropping it leaves the thread as it was.
+pub(super) struct Bound<'a> {
+    api: &'a Api,
+    capture_mode: CUstreamCaptureMode,
+    pushed: bool,
+    _this_thread: PhantomData<*const ()>,
+}
+
+impl Context {
+    pub fn retain(gpu: &Gpu) -> Result<Self> {
+        let (driver, mut raw) = (Bound::relaxed(gpu.driver)?, null_mut());
+        // SAFETY: the pointer is to a local.
+        unsafe { driver.cuDevicePrimaryCtxRetain(&mut raw, gpu.handle) }?;
+        Ok(Self { driver: gpu.driver, device: gpu.handle, raw, lost: OnceLock::new() })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        fork::check()?;
+        self.lost.get().map_or(Ok(()), |&error| Err(Error::DeviceLost(error)))
+    }
+
+    /// Runs `calls` with the context bound. A fatal error is kept, and reported from then on.
+    pub fn call<R>(
+        &self,
+        calls: impl FnOnce(&Bound<'_>) -> std::result::Result<R, CallError>,
+    ) -> Result<R> {
+        self.check()?;
+        self.bind().and_then(|driver| calls(&driver)).map_err(|error| self.report(error))
+    }
+
+    /// Gives a resource back, also on a lost context. Nobody is left to hear of a failure.
+    pub fn clean_up<R>(&self, calls: impl FnOnce(&Bound<'_>) -> R) {
+        if fork::check().is_ok()
+            && let Ok(driver) = self.bind()
+        {
+            calls(&driver);
+        }
+    }
+
+    pub fn report(&self, error: CallError) -> Error {
+        if error.status.is_fatal() { self.lose(error) } else { Error::Driver(error) }
+    }
+
+    /// Gives the device up.
+    pub fn lose(&self, error: CallError) -> Error {
+        Error::DeviceLost(*self.lost.get_or_init(|| error))
+    }
+
+    pub fn bind(&self) -> std::result::Result<Bound<'_>, CallError> {
+        let (mut driver, mut current) = (Bound::relaxed(self.driver)?, null_mut());
+        // SAFETY: the pointer is to a local, and the context is retained.
+        unsafe {
+            driver.cuCtxGetCurrent(&mut current)?;
+            if current != self.raw {
+                driver.cuCtxPushCurrent_v2(self.raw)?;
+                driver.pushed = true;
+            }
+        }
+        Ok(driver)
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if fork::check().is_ok()
+            && let Ok(driver) = Bound::relaxed(self.driver)
+        {
+            // SAFETY: this is the reference that `retain` took.
+            let _ = unsafe { driver.cuDevicePrimaryCtxRelease_v2(self.device) };
+        }
+    }
+}
+
+impl<'a> Bound<'a> {
+    /// In relaxed mode, our calls leave other threads' graph captures intact.
+    fn relaxed(api: &'a Api) -> std::result::Result<Self, CallError> {
+        let mut capture_mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a local.
+        unsafe { api.cuThreadExchangeStreamCaptureMode(&mut capture_mode) }?;
+        Ok(Self { api, capture_mode, pushed: false, _this_thread: PhantomData })
+    }
+}
+
+impl std::ops::Deref for Bound<'_> {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        self.api
+    }
+}
+
+impl Drop for Bound<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this undoes what the same thread did, and the pointers are to our own values.
+        // Both calls fail only when the driver is gone.
+        unsafe {
+            if self.pushed {
+                let _ = self.api.cuCtxPopCurrent_v2(&mut null_mut());
+            }
+            let _ = self.api.cuThreadExchangeStreamCaptureMode(&mut self.capture_mode);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A GPU or the CPU, and allocation on it.
+
+use crate::engine::Engine;
+use crate::layout::element_size;
+use crate::pool::GRAIN;
+use crate::{
+    Buffer, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Pinned, Result, Stats, cuda,
+};
+use bytemuck::Pod;
+use std::fmt;
+use std::sync::Arc;
+
+/// A GPU or the CPU, with its memory pools.
+///
+/// Clones are cheap and share the pools. Opening a GPU twice gives separate pools, whose buffers
+/// can still be copied between. Memory goes back to the system when the last clone, buffer and
+/// pinned block are gone.
+#[derive(Clone)]
+pub struct Device {
+    engine: Arc<Engine>,
+    fallback_reason: Option<Arc<Error>>,
+}
+
+impl Device {
+    pub(crate) fn new(engine: Engine, fallback_reason: Option<Error>) -> Self {
+        Self { engine: Arc::new(engine), fallback_reason: fallback_reason.map(Arc::new) }
+    }
+
+    /// The first usable GPU, or else the CPU with a [`fallback_reason`](Self::fallback_reason).
+    ///
+    /// `PITCHLINE_DEVICE=cpu` or `cuda:N` makes the choice instead.
+    pub fn auto() -> Self {
+        Self::builder().auto()
+    }
+
+    /// The host. It never loads the driver.
+    pub fn cpu() -> Self {
+        Self::builder().cpu()
+    }
+
+    /// The GPU with this ordinal, through its primary context.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Self::builder().cuda(ordinal)
+    }
+
+    /// Sets limits before opening a device.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
+
+    /// The visible GPUs, or why there are none. No context is created.
+    pub fn enumerate() -> Result<Vec<DeviceInfo>> {
+        cuda::enumerate()
+    }
+
+    /// What this device is.
+    pub fn info(&self) -> &DeviceInfo {
+        self.engine.info()
+    }
+
+    /// Whether this is the host.
+    pub fn is_cpu(&self) -> bool {
+        self.info().id == DeviceId::Cpu
+    }
+
+    /// Why [`auto`](Self::auto) gave the CPU, unless it was asked to.
+    pub fn fallback_reason(&self) -> Option<&Error> {
+        self.fallback_reason.as_deref()
+    }
+
+    /// Compiles the kernels and creates the streams now, so that no copy has to.
+    pub fn warm_up(&self) -> Result<()> {
+        self.engine.warm_up()
+    }
+
+    /// What the pools hold.
+    pub fn stats(&self) -> Stats {
+        self.engine.stats()
+    }
+
+    /// Gives cached memory back. The driver first waits for all work on the GPU, anyone's.
+    pub fn trim(&self) {
+        self.engine.trim();
+    }
+
+    /// A buffer with a copy of `data`.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        Buffer::filled(&self.engine, data.len(), |buffer| buffer.write(data))
+    }
+
+    /// A buffer of `len` zeros.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::filled(&self.engine, len, Buffer::zero)
+    }
+
+    /// A zeroed buffer for `shape`, and its layout, in which each step of the first axis starts on
+    /// a 512-byte boundary.
+    pub fn pitched<T: Pod>(&self, shape: &[usize]) -> Result<(Buffer<T>, Layout)> {
+        // The fewest elements that make a multiple of the grain.
+        let unit = GRAIN >> element_size::<T>()?.trailing_zeros().min(GRAIN.ilog2());
+        let pitch = Layout::row_len(shape)?.next_multiple_of(unit);
+        let len = Layout::dense(&[shape[0], pitch])?.len();
+        let layout = Layout::pitched(shape, pitch)?;
+        Ok((self.zeros(len)?, layout))
+    }
+
+    /// `len` zeros in pinned host memory; in plain memory on the CPU device.
+    pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
+        Pinned::zeroed(&self.engine, len)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.info().fmt(f)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

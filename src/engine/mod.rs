@@ -1,0 +1,112 @@
+//! Runs plans on a back end, with its pools and queues. Written once for every back end.
+#![allow(unsafe_code)]
+
+mod block;
+mod lease;
+mod run;
+mod staged;
+
+pub(crate) use block::Block;
+
+use crate::backend::{Backend, Queue};
+use crate::plan::Means;
+use crate::pool::Pool;
+use crate::{DeviceInfo, Memory, Result, Stats, lock};
+use lease::Lease;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+/// The host rarely refuses memory, so a pool of it bounds its own cache.
+const HOST_CACHE: usize = 2 * (1 << 30);
+
+/// A user's choices.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub device_limit: Option<usize>,
+    pub pinned_limit: Option<usize>,
+    pub dma_only: bool,
+}
+
+pub(crate) struct Engine {
+    backend: Box<dyn Backend>,
+    means: Means,
+    device: Pool,
+    pinned: Pool,
+    pageable: Pool,
+    idle_queues: Mutex<Vec<Queue>>,
+    scratch_in_use: AtomicUsize,
+    pageable_fallbacks: AtomicU64,
+}
+
+impl Engine {
+    pub fn new(backend: impl Backend + 'static, settings: &Settings) -> Self {
+        let total = backend.info().total_memory;
+        let mut means = backend.means();
+        means.kernels &= means.host || !settings.dma_only;
+        let device_limit = settings.device_limit.or(total).unwrap_or(usize::MAX);
+        let pinned_limit = settings.pinned_limit.or(total.map(|total| total / 4));
+        let device_cache = if means.host { HOST_CACHE } else { usize::MAX };
+        Self {
+            backend: Box::new(backend),
+            means,
+            device: Pool::new(Memory::Device, device_limit, device_cache),
+            pinned: Pool::new(Memory::Pinned, pinned_limit.unwrap_or(usize::MAX), HOST_CACHE),
+            pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
+            idle_queues: Mutex::default(),
+            scratch_in_use: AtomicUsize::new(0),
+            pageable_fallbacks: AtomicU64::new(0),
+        }
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        self.backend.info()
+    }
+
+    /// Does now what the first copies would otherwise pay for.
+    pub fn warm_up(&self) -> Result<()> {
+        self.backend.check()?;
+        if self.means.kernels {
+            self.backend.load_kernels()?;
+        }
+        let _both_lanes = (Lease::new(self)?, Lease::new(self)?);
+        Ok(())
+    }
+
+    pub fn trim(&self) {
+        if !self.backend.is_orphaned() {
+            for memory in [Memory::Device, Memory::Pinned, Memory::Pageable] {
+                self.pool(memory).trim(&self.source(memory));
+            }
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        if self.backend.is_orphaned() {
+            return Stats::default();
+        }
+        Stats {
+            device: self.device.stats(),
+            pinned: self.pinned.stats(),
+            pageable: self.pageable.stats(),
+            pageable_fallbacks: self.pageable_fallbacks.load(Relaxed),
+        }
+    }
+
+    fn pool(&self, memory: Memory) -> &Pool {
+        match memory {
+            Memory::Device => &self.device,
+            Memory::Pinned => &self.pinned,
+            Memory::Pageable => &self.pageable,
+        }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.trim();
+        for queue in lock(&self.idle_queues).drain(..) {
+            // SAFETY: the queue is the back end's, and this was the last handle to it.
+            unsafe { self.backend.destroy_queue(queue) }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The one error type.
+
+use crate::sys::{CallError, LoadError};
+use crate::{DeviceId, Layout, Memory};
+
+/// A result whose error is [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed. An error about the arguments comes before any byte moves.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)] // Each message explains its variant and fields.
+pub enum Error {
+    #[error("rank {rank} is above the limit of {}; merge some axes", Layout::MAX_RANK)]
+    RankTooHigh { rank: usize },
+    #[error("the shape has {shape} axes but there are {strides} strides; give one for each axis")]
+    RankMismatch { shape: usize, strides: usize },
+    #[error("overflow: {0} does not fit in the address space")]
+    Overflow(String),
+    #[error("there is no axis {axis} in a layout of rank {rank}")]
+    NoSuchAxis { axis: usize, rank: usize },
+    #[error("{axes:?} is not a permutation: name each of the {rank} axes once")]
+    BadPermutation { axes: Vec<usize>, rank: usize },
+    #[error("the range {start}..{end} is not within 0..{len}")]
+    BadRange { start: usize, end: usize, len: usize },
+    #[error("a step of 0 goes nowhere; use 1 or more, or broadcast")]
+    ZeroStep,
+    #[error("a pitch of {pitch} is below the row's {row} elements")]
+    PitchTooSmall { pitch: usize, row: usize },
+    #[error(
+        "a pitch of {pitch} bytes is no multiple of the {element}-byte element; use a smaller element type"
+    )]
+    PitchNotWhole { pitch: usize, element: usize },
+    #[error(
+        "the view is out of bounds: it reaches elements {first} to {last}, and there are {len}"
+    )]
+    OutOfBounds { first: isize, last: isize, len: usize },
+    #[error(
+        "shape {shape:?} with strides {strides:?} overlaps itself, so it cannot be a destination"
+    )]
+    Overlap { shape: Vec<usize>, strides: Vec<isize> },
+    #[error("the source has a length of {src} elements, and the destination of {dst}")]
+    LengthMismatch { src: usize, dst: usize },
+    #[error("shape {src:?} does not fit shape {dst:?}; permute, slice or broadcast one of them")]
+    ShapeMismatch { src: Vec<usize>, dst: Vec<usize> },
+    #[error("the element type {0} is zero-sized, so there is nothing to store")]
+    ZeroSizedElement(&'static str),
+    #[error(
+        "the source is on {src} and the destination on {dst}; read it to the host, then write it"
+    )]
+    ForeignDevice { src: DeviceId, dst: DeviceId },
+    #[error(
+        "out of {memory} memory: {requested} bytes requested, {live} live, {cached} cached, limit {limit}; \
+         drop buffers, ask for less or raise the limit"
+    )]
+    OutOfMemory { memory: Memory, requested: usize, live: usize, cached: usize, limit: usize },
+    #[error("the host cannot allocate a Vec of {requested} bytes; read the view in parts")]
+    HostAllocation { requested: usize },
+    #[error("PITCHLINE_DEVICE is {0:?}, which names no device; use cpu, cuda, cuda:N or auto")]
+    BadDeviceName(String),
+    #[error(
+        "there is no device cuda:{ordinal}; the driver shows {count} (see CUDA_VISIBLE_DEVICES)"
+    )]
+    NoSuchDevice { ordinal: usize, count: usize },
+    /// No driver is usable.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    /// A driver call failed. The device is still usable.
+    #[error(transparent)]
+    Driver(CallError),
+    /// A driver call failed for good. Every later call on the device repeats this.
+    #[error("the device is lost: {0}")]
+    DeviceLost(CallError),
+    #[error("CUDA does not survive a fork; open the GPU after forking, or exec in the child")]
+    Forked,
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        if error.status.is_fatal() { Self::DeviceLost(error) } else { Self::Driver(error) }
+    }
+}

@@ -1,0 +1,138 @@
+//! A copy as nested loops over bytes, with no trace of element types or of the original axes.
+
+use super::{Layout, PerAxis, row_major};
+use crate::{Error, Result};
+
+/// One loop of a walk: its count, and the bytes that each side moves per step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Axis {
+    pub len: usize,
+    pub src: isize,
+    pub dst: isize,
+}
+
+pub(crate) type Axes = PerAxis<Axis>;
+
+/// Copies `run` bytes at each combination of steps along `axes`, from offsets `src` and `dst`.
+///
+/// Once reduced, its axes are at least 2 long and ordered by `dst`, which is positive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Walk {
+    pub run: usize,
+    /// Innermost first.
+    pub axes: Axes,
+    pub src: isize,
+    pub dst: isize,
+}
+
+impl Axis {
+    /// A loop that runs once.
+    pub const ONCE: Self = Self { len: 1, src: 0, dst: 0 };
+
+    /// The same steps, taken from the other end. Moves the starting offsets there.
+    pub fn reverse(&mut self, src: &mut isize, dst: &mut isize) {
+        *src += self.src * (self.len as isize - 1);
+        *dst += self.dst * (self.len as isize - 1);
+        (self.src, self.dst) = (-self.src, -self.dst);
+    }
+
+    /// Whether `outer` steps exactly over the whole of this axis, on both sides.
+    fn continues_in(&self, outer: &Self) -> bool {
+        let len = self.len as isize;
+        self.src.checked_mul(len) == Some(outer.src) && self.dst.checked_mul(len) == Some(outer.dst)
+    }
+}
+
+impl Walk {
+    pub fn dense(run: usize) -> Self {
+        Self { run, axes: Axes::new(), src: 0, dst: 0 }
+    }
+
+    /// Pairs two layouts that are within bounds. Their shapes must be equal, except that a single
+    /// axis stands for any shape of its length. An empty copy has a `run` of 0.
+    pub fn between(src: &Layout, dst: &Layout, element: usize) -> Result<Self> {
+        let shape = match (src.shape(), dst.shape()) {
+            ([_], shape) | (shape, [_]) if src.len == dst.len => shape,
+            ([_], _) | (_, [_]) => {
+                return Err(Error::LengthMismatch { src: src.len, dst: dst.len });
+            }
+            (from, to) if from == to => from,
+            (from, to) => {
+                return Err(Error::ShapeMismatch { src: from.to_vec(), dst: to.to_vec() });
+            }
+        };
+        if src.is_empty() {
+            return Ok(Self::dense(0));
+        }
+        let strides = |layout: &Layout| match *layout.strides() {
+            [step] => row_major(shape, step),
+            ref strides => PerAxis::from_slice(strides),
+        };
+        let (from, to, size) = (strides(src), strides(dst), element as isize);
+        // The stride of an axis of length 1 means nothing, and may overflow.
+        let axes = (0..shape.len()).rev().filter(|&i| shape[i] > 1).map(|i| Axis {
+            len: shape[i],
+            src: from[i] * size,
+            dst: to[i] * size,
+        });
+        let walk = Self {
+            run: element,
+            axes: axes.collect(),
+            src: src.offset as isize * size,
+            dst: dst.offset as isize * size,
+        };
+        Ok(walk.reduce())
+    }
+
+    /// The same copy in the fewest loops, writing upwards.
+    pub fn reduce(mut self) -> Self {
+        for axis in self.axes.iter_mut().filter(|axis| axis.dst < 0) {
+            axis.reverse(&mut self.src, &mut self.dst);
+        }
+        self.axes.sort_unstable_by_key(|axis| axis.dst);
+        let mut kept = 0usize;
+        for i in 0..self.axes.len() {
+            let axis = self.axes[i];
+            let bytes = Axis { len: self.run, src: 1, dst: 1 };
+            match self.axes[..kept].last_mut() {
+                _ if axis.len == 1 => {}
+                _ if bytes.continues_in(&axis) => self.run *= axis.len,
+                Some(inner) if inner.continues_in(&axis) => inner.len *= axis.len,
+                _ => {
+                    self.axes[kept] = axis;
+                    kept += 1;
+                }
+            }
+        }
+        self.axes.truncate(kept);
+        self
+    }
+
+    /// The number of runs.
+    pub fn rows(&self) -> usize {
+        self.axes.iter().map(|axis| axis.len).product()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.run * self.rows()
+    }
+
+    /// The source and destination offsets of each run, in order.
+    pub fn offsets(&self) -> impl Iterator<Item = (isize, isize)> {
+        let mut index = PerAxis::from_elem(0usize, self.axes.len());
+        let mut next = (self.src, self.dst);
+        (0..self.rows()).map(move |_| {
+            let current = next;
+            for (i, axis) in index.iter_mut().zip(&self.axes) {
+                let wraps = *i + 1 == axis.len;
+                let steps = if wraps { -(*i as isize) } else { 1 };
+                *i = i.wrapping_add_signed(steps);
+                next = (next.0 + steps * axis.src, next.1 + steps * axis.dst);
+                if !wraps {
+                    break;
+                }
+            }
+            current
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! A cache of blocks for one kind of memory. It deals in handles and offsets only.
+//!
+//! Sizes round up to a class, at most an eighth above the request. A block is never split, so a
+//! small one cannot hold a large allocation hostage, and what is cached can always be given back.
+#![forbid(unsafe_code)]
+
+mod shelves;
+
+pub(crate) use shelves::Slot;
+
+use crate::{Error, Memory, PoolStats, Result, lock};
+use shelves::{Segment, Shelves};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+/// Blocks are aligned to this, and multiples of it. It suits pitched rows and textures.
+pub(crate) const GRAIN: usize = 512;
+/// Small blocks share allocations. Those start at the first size and double up to the second.
+const SLAB: (usize, usize) = (64 << 10, 2 << 20);
+
+/// Where a pool gets memory.
+pub(crate) trait Source {
+    /// A handle to `bytes` bytes, or `None` if memory has run out.
+    fn allocate(&self, bytes: usize) -> Result<Option<u64>>;
+    /// Takes back an allocation of which no block is in use.
+    fn release(&self, allocation: u64, bytes: usize);
+}
+
+pub(crate) struct Pool {
+    memory: Memory,
+    limit: usize,
+    /// Growing first gives back what is cached beyond this.
+    cache_limit: usize,
+    state: Mutex<State>,
+    settled: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    shelves: Shelves,
+    /// Bytes that the source is allocating or releasing now. They count against the limit.
+    moving: usize,
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+impl Pool {
+    pub fn new(memory: Memory, limit: usize, cache_limit: usize) -> Self {
+        Self { memory, limit, cache_limit, state: Mutex::default(), settled: Condvar::new() }
+    }
+
+    /// A block of at least `bytes` bytes, which is above 0 and fits an `isize`.
+    pub fn take(&self, bytes: usize, source: &impl Source) -> Result<Slot> {
+        let exact = bytes.next_multiple_of(GRAIN);
+        let class = bytes.next_multiple_of(((1 << bytes.ilog2()) / 8).max(GRAIN));
+        let mut state = lock(&self.state);
+        // Once the source has refused, keep no cache and ask for no more than is needed.
+        let mut refused = false;
+        loop {
+            if let Some(slot) = state.shelves.take(exact..=class) {
+                return Ok(slot);
+            }
+            let room = self.limit - state.shelves.busy();
+            let slab = state.shelves.held_in(class).clamp(SLAB.0, SLAB.1);
+            let (size, count) = match (slab / class).max(1) {
+                count if !refused && class * count <= room => (class, count),
+                _ if exact <= room => (exact, 1),
+                _ => return Err(self.out_of_memory(bytes, &state)),
+            };
+            let total = size * count;
+            let keep = if refused { 0 } else { self.cache_limit.min(room - total) };
+            if state.shelves.idle() > keep {
+                state = self.evict(state, keep, source);
+            } else if state.shelves.held() + state.moving > self.limit - total {
+                state = self.settled.wait(state).unwrap_or_else(PoisonError::into_inner);
+            } else {
+                let allocation;
+                (state, allocation) = self.unlocked(state, total, || source.allocate(total));
+                match allocation? {
+                    Some(allocation) => state.shelves.add(allocation, size, count),
+                    None if refused => return Err(self.out_of_memory(bytes, &state)),
+                    None => refused = true,
+                }
+            }
+        }
+    }
+
+    /// Caches a block for reuse.
+    pub fn put(&self, slot: Slot) {
+        lock(&self.state).shelves.put(slot);
+    }
+
+    /// Releases every allocation that has no block in use.
+    pub fn trim(&self, source: &impl Source) {
+        drop(self.evict(lock(&self.state), 0, source));
+    }
+
+    /// Whether `address` is in the pool, given that its handles are addresses.
+    pub fn contains(&self, address: u64) -> bool {
+        lock(&self.state).shelves.contains(address)
+    }
+
+    pub fn stats(&self) -> PoolStats {
+        self.stats_of(&lock(&self.state))
+    }
+
+    fn stats_of(&self, state: &State) -> PoolStats {
+        let live = state.shelves.live();
+        PoolStats { live, cached: state.shelves.held() - live, limit: self.limit }
+    }
+
+    fn out_of_memory(&self, requested: usize, state: &State) -> Error {
+        let PoolStats { live, cached, limit } = self.stats_of(state);
+        Error::OutOfMemory { memory: self.memory, requested, live, cached, limit }
+    }
+
+    fn evict<'a>(&'a self, mut state: Guard<'a>, keep: usize, source: &impl Source) -> Guard<'a> {
+        let evicted = state.shelves.evict(keep);
+        let bytes = evicted.iter().map(|(_, segment)| segment.bytes()).sum();
+        let release = |(handle, segment): &(u64, Segment)| source.release(*handle, segment.bytes());
+        self.unlocked(state, bytes, || evicted.iter().for_each(release)).0
+    }
+
+    /// Calls the source without the lock, since it may wait for the whole GPU.
+    fn unlocked<'a, R>(
+        &'a self,
+        mut state: Guard<'a>,
+        bytes: usize,
+        call: impl FnOnce() -> R,
+    ) -> (Guard<'a>, R) {
+        state.moving += bytes;
+        drop(state);
+        let result = call();
+        let mut state = lock(&self.state);
+        state.moving -= bytes;
+        self.settled.notify_all();
+        (state, result)
+    }
+}

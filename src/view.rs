@@ -1,0 +1,117 @@
+//! The source of a copy.
+#![allow(unsafe_code)]
+
+use crate::backend::Place;
+use crate::layout::byte_size;
+use crate::region::Region;
+use crate::{Error, Layout, Memory, Pinned, Plan, Result, ViewMut};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// Borrowed device or host memory, seen through a [`Layout`].
+///
+/// Every read gives the elements densely, in row-major order, and blocks until they have arrived.
+#[derive(Clone)]
+pub struct View<'a, T> {
+    pub(crate) region: Region<'a>,
+    _borrow: PhantomData<&'a [T]>,
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    /// The elements of a host slice that `layout` selects, which must be within it.
+    ///
+    /// ```
+    /// # use pitchline::{Layout, View};
+    /// let transposed = View::new(&[0, 1, 2, 3, 4, 5], Layout::new(&[3, 2], &[1, 3], 0)?)?;
+    /// assert_eq!(transposed.to_vec()?, [0, 3, 1, 4, 2, 5]);
+    /// # Ok::<(), pitchline::Error>(())
+    /// ```
+    pub fn new(data: &'a [T], layout: Layout) -> Result<Self> {
+        layout.check_bounds::<T>(data.len())?;
+        // SAFETY: the layout is within the slice, which is borrowed for `'a`.
+        Ok(unsafe {
+            Self::from_region(Region { owner: None, place: Place::host(data.as_ptr()), layout })
+        })
+    }
+
+    /// A whole host slice, as one axis.
+    pub fn from_slice(data: &'a [T]) -> Result<Self> {
+        byte_size::<T>(data.len())?;
+        Self::new(data, Layout::flat(data.len()))
+    }
+
+    /// # Safety
+    /// The region passes `check_bounds::<T>`. It is initialised, and not written during `'a`.
+    pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {
+        Self { region, _borrow: PhantomData }
+    }
+
+    /// Where its elements are.
+    pub fn layout(&self) -> &Layout {
+        &self.region.layout
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.layout().len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.layout().is_empty()
+    }
+
+    /// Reads into pooled pinned memory, which is the fastest way.
+    ///
+    /// Past the pinned limit it uses pageable memory, and [`Stats`](crate::Stats) counts that.
+    pub fn read(&self) -> Result<Pinned<T>> {
+        let block = self.region.engine().allocate_host(self.bytes(), align_of::<T>())?;
+        // SAFETY: the block is ours and holds `len` elements, all of which the copy writes.
+        unsafe {
+            self.read_to(block.place())?;
+            Ok(Pinned::from_block(block, self.len()))
+        }
+    }
+
+    /// How [`read`](Self::read) would run. [`ViewMut::plan`] covers every other copy.
+    pub fn read_plan(&self) -> Result<Plan> {
+        let pinned = Place { memory: Memory::Pinned, allocation: 0, offset: 0 };
+        Region::host(pinned, self.len()).plan_from(&self.region, size_of::<T>())
+    }
+
+    /// Reads into a new `Vec`.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut out = Vec::<T>::new();
+        out.try_reserve_exact(self.len())
+            .map_err(|_| Error::HostAllocation { requested: self.bytes() })?;
+        // SAFETY: the capacity holds `len` elements, all of which the copy writes.
+        unsafe {
+            self.read_to(Place::host(out.as_mut_ptr()))?;
+            out.set_len(self.len());
+        }
+        Ok(out)
+    }
+
+    /// Reads into `out`, which must have the same number of elements.
+    pub fn read_into(&self, out: &mut [T]) -> Result<()> {
+        ViewMut::from_slice(out)?.copy_from(self)
+    }
+
+    fn bytes(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
+
+    /// # Safety
+    /// `place` is host memory for `len` elements, which nothing else touches.
+    unsafe fn read_to(&self, place: Place) -> Result<()> {
+        // SAFETY: the caller's promise, and the contract of `from_region`.
+        unsafe { Region::host(place, self.len()).copy_from(&self.region, size_of::<T>()) }
+    }
+}
+
+impl<T> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("View").field(&self.region.layout).finish()
+    }
+}

@@ -1,0 +1,88 @@
+//! The destination of a copy.
+#![allow(unsafe_code)]
+
+use crate::backend::Place;
+use crate::layout::{Walk, byte_size};
+use crate::region::Region;
+use crate::{Layout, Plan, Result, View};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// Exclusively borrowed device or host memory, seen through a [`Layout`].
+///
+/// Every write blocks until it is done, and never touches the gaps between the elements.
+pub struct ViewMut<'a, T> {
+    region: Region<'a>,
+    _borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    /// The elements of a host slice that `layout` selects. It must stay within the slice, and not
+    /// reach an element twice.
+    pub fn new(data: &'a mut [T], layout: Layout) -> Result<Self> {
+        layout.check_bounds::<T>(data.len())?;
+        layout.check_distinct()?;
+        let place = Place::host(data.as_mut_ptr());
+        // SAFETY: the layout is distinct and within the slice, which is ours for `'a`.
+        Ok(unsafe { Self::from_region(Region { owner: None, place, layout }) })
+    }
+
+    /// A whole host slice, as one axis.
+    pub fn from_slice(data: &'a mut [T]) -> Result<Self> {
+        byte_size::<T>(data.len())?;
+        // SAFETY: these are the slice's elements, each once, and it is ours for `'a`.
+        Ok(unsafe { Self::from_region(Region::host(Place::host(data.as_mut_ptr()), data.len())) })
+    }
+
+    /// # Safety
+    /// The region passes `check_bounds::<T>` and `check_distinct`, and nothing else touches it
+    /// during `'a`. It is initialised, unless the view is only written.
+    pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {
+        Self { region, _borrow: PhantomData }
+    }
+
+    /// The same elements as a source.
+    pub fn as_view(&self) -> View<'_, T> {
+        // SAFETY: the region was checked, and cannot be written while `self` is borrowed.
+        unsafe { View::from_region(self.region.clone()) }
+    }
+
+    /// Copies `src` here, in any direction. Two buffers must be on the same device.
+    ///
+    /// The shapes must be equal, except that a single axis, such as a slice or a whole buffer,
+    /// stands for any shape with as many elements, in row-major order.
+    pub fn copy_from(&mut self, src: &View<'_, T>) -> Result<()> {
+        // SAFETY: by the contracts of both views.
+        unsafe { self.region.copy_from(&src.region, size_of::<T>()) }
+    }
+
+    /// How [`copy_from`](Self::copy_from) would run.
+    pub fn plan(&self, src: &View<'_, T>) -> Result<Plan> {
+        self.region.plan_from(&src.region, size_of::<T>())
+    }
+
+    /// Copies `data` here, in row-major order. It must have the same number of elements.
+    pub fn write(&mut self, data: &[T]) -> Result<()> {
+        self.copy_from(&View::from_slice(data)?)
+    }
+
+    /// Sets every element to `value`.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        let Region { place, layout, .. } = &self.region;
+        let walk = Walk::between(&Layout::new(&[layout.len()], &[0], 0)?, layout, size_of::<T>())?;
+        // SAFETY: the walk reads only `value`, and writes this view.
+        unsafe { self.region.engine().fill(bytemuck::bytes_of(&value), *place, &walk) }
+    }
+
+    /// Sets every element to zero.
+    pub fn zero(&mut self) -> Result<()> {
+        self.fill(T::zeroed())
+    }
+}
+
+impl<T> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ViewMut").field(&self.region.layout).finish()
+    }
+}

@@ -1,0 +1,69 @@
+//! What the test programs share.
+#![allow(dead_code)] // Each uses a part.
+
+pub mod fake;
+
+use pitchline::Layout;
+use std::env;
+use std::process::Command;
+
+/// Runs `body` in a new process with these variables, where it must pass and print no errors.
+///
+/// The driver is loaded once per process, so each setting of it needs its own. The child is this
+/// test again, and runs only the body with the same variables.
+pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) {
+    const MARK: &str = "PITCHLINE_TEST_CHILD";
+    let mark = format!("{variables:?}");
+    if let Ok(wanted) = env::var(MARK) {
+        if wanted == mark {
+            body();
+            println!("{MARK} ran");
+        }
+        return;
+    }
+    let thread = std::thread::current();
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", "--include-ignored", "--nocapture", thread.name().unwrap()])
+        .env_remove("PITCHLINE_DEVICE")
+        .envs(variables.iter().copied())
+        .env(MARK, &mark)
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    let passed =
+        output.status.success() && stderr.is_empty() && stdout.contains(&format!("{MARK} ran"));
+    assert!(passed, "with {mark}: {}\n{stdout}\n{stderr}", output.status);
+}
+
+/// The position of each element, in row-major order: the naive loop that everything is held to.
+pub fn positions(layout: &Layout) -> impl Iterator<Item = usize> {
+    (0..layout.len()).map(|mut index| {
+        let mut position = layout.offset() as isize;
+        for (&len, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
+            position += (index % len) as isize * stride;
+            index /= len;
+        }
+        position as usize
+    })
+}
+
+pub fn layout(shape: &[usize], strides: &[isize], offset: usize) -> Layout {
+    Layout::new(shape, strides, offset).unwrap()
+}
+
+/// 0, 1, 2, …
+pub fn counting(len: usize) -> Vec<u32> {
+    (0..len as u32).collect()
+}
+
+/// Asserts that a result is an error of this pattern.
+#[macro_export]
+macro_rules! assert_error {
+    ($result:expr, $pattern:pat $(if $guard:expr)?) => {
+        match $result.map(drop) {
+            Err($pattern) $(if $guard)? => {}
+            other => panic!("expected {}, got {other:?}", stringify!($pattern)),
+        }
+    };
+}

@@ -1,0 +1,137 @@
+//! Being a guest in a process that uses CUDA itself.
+
+use crate::common::fake::export;
+use crate::common::{counting, layout};
+use crate::{Target, assert_error};
+use pitchline::sys::{self, CUcontext, CUstream, CUstreamCaptureMode as Mode, Driver};
+use pitchline::{Device, Error};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+fn driver() -> &'static Driver {
+    sys::driver().unwrap()
+}
+
+/// Calls a driver function that pitchline has no binding for, and asserts success.
+macro_rules! call {
+    ($name:ident($($value:expr => $type:ty),*)) => {{
+        let function: unsafe extern "system" fn($($type),*) -> u32 = export(driver().path(), stringify!($name));
+        assert_eq!(function($($value),*), 0, stringify!($name));
+    }};
+}
+
+/// Opens a device, uses all of it, and drops it, with `between` after each step.
+fn use_a_device(target: Target, between: impl Fn()) {
+    let device = target.device();
+    between();
+    let mut buffer = device.upload(&counting(1 << 20)).unwrap();
+    between();
+    let column = buffer.view(layout(&[1 << 19], &[2], 1)).unwrap().read().unwrap();
+    assert!(column.iter().copied().eq((1..1 << 20).step_by(2)));
+    between();
+    assert!(buffer.write(&[1]).is_err() && device.zeros::<u8>(1 << 58).is_err());
+    between();
+    drop(column);
+    device.trim();
+    between();
+    drop((device, buffer));
+    between();
+}
+
+/// The current context and capture mode.
+fn thread_state() -> (CUcontext, Mode) {
+    let (mut context, mut mode) = (null_mut(), Mode::CU_STREAM_CAPTURE_MODE_RELAXED);
+    // SAFETY: the pointers are to locals, and the mode is put back.
+    unsafe {
+        driver().cuCtxGetCurrent(&mut context).unwrap();
+        driver().cuThreadExchangeStreamCaptureMode(&mut mode).unwrap();
+        driver().cuThreadExchangeStreamCaptureMode(&mut { mode }).unwrap();
+    }
+    (context, mode)
+}
+
+/// Runs `body` with the primary context current, as the CUDA runtime has it.
+fn in_primary_context(body: impl FnOnce(CUcontext)) {
+    let mut context = null_mut();
+    // SAFETY: the pointers are to locals, and each step is undone.
+    unsafe {
+        driver().cuDevicePrimaryCtxRetain(&mut context, 0).unwrap();
+        driver().cuCtxPushCurrent_v2(context).unwrap();
+        body(context);
+        driver().cuCtxPopCurrent_v2(&mut context).unwrap();
+        driver().cuDevicePrimaryCtxRelease_v2(0).unwrap();
+    }
+}
+
+pub fn the_thread_is_left_as_it_was(target: Target) {
+    let stays = |context| {
+        use_a_device(target, || {
+            assert_eq!(thread_state(), (context, Mode::CU_STREAM_CAPTURE_MODE_GLOBAL))
+        });
+    };
+    stays(null_mut());
+    in_primary_context(stays);
+    let mut own = null_mut();
+    // SAFETY: these are the functions' types, and the context is this test's.
+    unsafe {
+        call!(cuCtxCreate_v2(&mut own => *mut CUcontext, 0 => u32, 0 => i32));
+        stays(own);
+        driver().cuCtxPopCurrent_v2(&mut own).unwrap();
+        call!(cuCtxDestroy_v2(own => CUcontext));
+    }
+}
+
+pub fn another_threads_capture_survives(target: Target) {
+    let (mut stream, mut graph) = (null_mut(), null_mut());
+    // SAFETY: these are the functions' types, and the stream is this test's.
+    in_primary_context(|_| unsafe {
+        driver().cuStreamCreate(&mut stream, sys::StreamFlags::NON_BLOCKING.bits()).unwrap();
+        call!(cuStreamBeginCapture_v2(stream => CUstream, Mode::CU_STREAM_CAPTURE_MODE_GLOBAL => Mode));
+        std::thread::spawn(move || use_a_device(target, || ())).join().unwrap();
+        call!(cuStreamEndCapture(stream => CUstream, &mut graph => *mut *mut c_void));
+        driver().cuStreamDestroy_v2(stream).unwrap();
+    });
+}
+
+#[cfg(unix)]
+pub fn a_forked_child_is_refused(target: Target) {
+    let device = target.device();
+    let mut buffer = device.upload(&counting(1000)).unwrap();
+    let pinned = buffer.read().unwrap();
+    // SAFETY: the child takes no lock of the test harness, and leaves by `_exit`.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let results = [
+            buffer.fill(1),
+            buffer.read().map(drop),
+            device.pinned::<u8>(1).map(drop),
+            device.warm_up(),
+            Device::cuda(0).map(drop),
+            Device::auto().fallback_reason().cloned().map_or(Ok(()), Err),
+        ];
+        device.trim();
+        drop((device, buffer, pinned));
+        let cpu_works =
+            Device::cpu().upload(&[4u8]).and_then(|buffer| buffer.to_vec()) == Ok(vec![4]);
+        let passed = cpu_works && results.iter().all(|result| *result == Err(Error::Forked));
+        // SAFETY: nothing is left to do in the child.
+        unsafe { libc::_exit(i32::from(!passed)) }
+    }
+    let mut status = -1;
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0);
+    assert_eq!((buffer.to_vec().unwrap(), &*pinned), (counting(1000), &counting(1000)[..]));
+}
+
+pub fn the_cpu_is_a_foreign_device(target: Target) {
+    let mut on_gpu = target.device().upload(&[1, 2]).unwrap();
+    let mut on_cpu = Device::cpu().upload(&[3, 4]).unwrap();
+    assert_error!(on_gpu.copy_from(&on_cpu.as_view()), Error::ForeignDevice { .. });
+    assert_error!(on_cpu.copy_from(&on_gpu.as_view()), Error::ForeignDevice { .. });
+    assert_eq!([on_gpu.to_vec().unwrap(), on_cpu.to_vec().unwrap()], [[1, 2], [3, 4]]);
+    // The same GPU, opened again, is not.
+    let again = target.device().upload(&[5, 6]).unwrap();
+    on_gpu.copy_from(&again.as_view()).unwrap();
+    assert_eq!(on_gpu.to_vec().unwrap(), [5, 6]);
+}

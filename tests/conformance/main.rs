@@ -1,0 +1,125 @@
+//! One suite for every back end. The GPU's share runs with `cargo test -- --ignored gpu`.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod contexts;
+mod errors;
+mod large;
+mod layouts;
+mod pools;
+mod properties;
+
+use common::fake::with_fake;
+use pitchline::{Device, DeviceBuilder};
+
+/// What a case runs on.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Target {
+    Cpu,
+    /// The fake driver, with this configuration.
+    Fake(&'static str),
+    Gpu {
+        dma_only: bool,
+    },
+}
+
+impl Target {
+    fn open(self, builder: DeviceBuilder) -> Device {
+        match self {
+            Self::Cpu => builder.cpu(),
+            Self::Fake(_) => builder.cuda(0).unwrap(),
+            Self::Gpu { dma_only } => builder.dma_only(dma_only).cuda(0).unwrap(),
+        }
+    }
+
+    fn device(self) -> Device {
+        self.open(Device::builder())
+    }
+
+    fn run(self, case: fn(Self)) {
+        match self {
+            Self::Fake(config) => with_fake(config, || case(self)),
+            _ => case(self),
+        }
+    }
+}
+
+const FAKE: Target = Target::Fake("");
+/// An 11.4 driver whose DMA has short reach, and whose kernels do not reach the host.
+const FAKE_OLD: Target = Target::Fake("version=11040,max_pitch=4096,mapped=0,seed=2");
+const FAKE_NO_COMPILER: Target = Target::Fake("ptx=221,seed=3");
+const GPU: Target = Target::Gpu { dma_only: false };
+const GPU_DMA_ONLY: Target = Target::Gpu { dma_only: true };
+
+/// A test for each case on each target.
+macro_rules! suite {
+    ($cases:tt on $($(#[$attribute:meta])? $name:ident = $target:expr),*) => {
+        $(mod $name { use super::*; suite!(@each $cases, $target, [$(#[$attribute])?]); })*
+    };
+    (@each [$($file:ident::$case:ident),*], $target:expr, $attributes:tt) => {
+        $(suite!(@one $file::$case, $target, $attributes);)*
+    };
+    (@one $file:ident::$case:ident, $target:expr, [$($attribute:tt)*]) => {
+        #[test]
+        $($attribute)*
+        fn $case() {
+            $target.run($file::$case);
+        }
+    };
+}
+
+suite!([
+    layouts::known_views,
+    layouts::gaps_are_not_written,
+    layouts::empty_views,
+    layouts::size_one_axes_mean_nothing,
+    layouts::rank_32,
+    layouts::views_that_end_with_their_allocation,
+    layouts::ranges_clones_and_fills,
+    layouts::pitched_allocation,
+    properties::small_copies,
+    properties::chunked_copies,
+    properties::fills,
+    errors::bad_arguments_move_nothing,
+    errors::zero_sized_elements,
+    errors::absurd_sizes,
+    pools::new_memory_is_zeroed,
+    pools::rounding_wastes_little,
+    pools::the_limit_holds,
+    pools::the_cache_makes_way,
+    pools::copies_survive_full_pools,
+    pools::scratch_is_bounded,
+    pools::elements_are_aligned,
+    pools::fresh_threads,
+    pools::concurrent_copies
+] on
+    cpu = Target::Cpu,
+    fake = FAKE,
+    fake_old = FAKE_OLD,
+    fake_no_compiler = FAKE_NO_COMPILER,
+    #[ignore = "needs a GPU"] gpu = GPU,
+    #[ignore = "needs a GPU"] gpu_dma_only = GPU_DMA_ONLY
+);
+
+suite!([
+    contexts::the_thread_is_left_as_it_was,
+    contexts::another_threads_capture_survives,
+    contexts::the_cpu_is_a_foreign_device,
+    properties::plans_name_their_route
+] on
+    fake_contexts = FAKE,
+    #[ignore = "needs a GPU"] gpu_contexts = GPU
+);
+
+#[cfg(unix)]
+suite!([contexts::a_forked_child_is_refused] on
+    fake_fork = FAKE,
+    #[ignore = "needs a GPU"] gpu_fork = GPU
+);
+
+suite!([large::beyond_32_bits] on
+    #[ignore = "needs 10 GiB"] cpu_large = Target::Cpu,
+    #[ignore = "needs 10 GiB"] fake_large = FAKE,
+    #[ignore = "needs a GPU"] gpu_large = GPU,
+    #[ignore = "needs a GPU"] gpu_dma_only_large = GPU_DMA_ONLY
+);

@@ -1,0 +1,6 @@
+//! Drivers that are missing, broken or failing, as played by the fake.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod failure;
+mod loading;

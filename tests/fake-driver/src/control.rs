@@ -1,0 +1,24 @@
+//! Exports that only the tests call.
+
+use crate::abi::CUresult;
+use crate::ledger::Ledger;
+use crate::state::lock;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_ledger() -> Ledger {
+    let state = lock();
+    Ledger { pending: state.streams.values().map(|stream| stream.work.len()).sum(), ..state.ledger }
+}
+
+/// Makes the `nth` call from now return `status`, counting from 1. An `nth` of 0 cancels that.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_fail(nth: usize, status: u32) {
+    let mut state = lock();
+    (state.ledger.failure_in, state.failure) = (nth, CUresult(status));
+}
+
+/// Plays the end of the process: every later call returns `CUDA_ERROR_DEINITIALIZED`.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_shut_down() {
+    lock().shut_down = true;
+}

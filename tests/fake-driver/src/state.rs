@@ -1,0 +1,130 @@
+//! The fake's state, and the checks that every call passes through.
+
+use crate::abi::CUresult;
+use crate::config::Config;
+use crate::context;
+use crate::ledger::Ledger;
+use crate::memory::Allocation;
+use crate::stream::Stream;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+pub type Status<T = ()> = Result<T, CUresult>;
+
+pub struct State {
+    pub config: Config,
+    pub rng: fastrand::Rng,
+    pub ledger: Ledger,
+    /// The process that called `cuInit`.
+    pub process: Option<u32>,
+    pub shut_down: bool,
+    pub failure: CUresult,
+    pub fatal: Option<CUresult>,
+    /// References to each context.
+    pub contexts: BTreeMap<usize, usize>,
+    pub allocations: BTreeMap<u64, Allocation>,
+    pub streams: BTreeMap<usize, Stream>,
+    /// The context of each module.
+    pub modules: BTreeMap<usize, usize>,
+    /// Whether the global-mode capture in progress is still valid.
+    pub capture: Option<bool>,
+    last_handle: usize,
+    call: &'static str,
+}
+
+/// Calls that are never told to fail, since they only undo and nothing could be done about it.
+const UNDOING: [&str; 7] = [
+    "cuCtxPopCurrent_v2",
+    "cuThreadExchangeStreamCaptureMode",
+    "cuDevicePrimaryCtxRelease_v2",
+    "cuMemFree_v2",
+    "cuMemFreeHost",
+    "cuStreamDestroy_v2",
+    "cuModuleUnload",
+];
+
+/// Calls that break another thread's global-mode capture, unless this thread is relaxed.
+const CAPTURE_UNSAFE: [&str; 7] = [
+    "cuMemAlloc_v2",
+    "cuMemFree_v2",
+    "cuMemHostAlloc",
+    "cuMemFreeHost",
+    "cuStreamSynchronize",
+    "cuModuleLoadData",
+    "cuModuleUnload",
+];
+
+pub fn lock() -> MutexGuard<'static, State> {
+    static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+        let config = Config::from_env();
+        Mutex::new(State {
+            rng: fastrand::Rng::with_seed(config.seed as u64),
+            config,
+            ledger: Ledger::default(),
+            process: None,
+            shut_down: false,
+            failure: CUresult::CUDA_SUCCESS,
+            fatal: None,
+            contexts: BTreeMap::new(),
+            allocations: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            modules: BTreeMap::new(),
+            capture: None,
+            last_handle: 0,
+            call: "",
+        })
+    });
+    STATE.lock().unwrap()
+}
+
+pub fn enter(call: &'static str, body: impl FnOnce(&mut State) -> Status) -> CUresult {
+    let mut state = lock();
+    state.call = call;
+    state.ledger.calls += 1;
+    state.admit().and_then(|()| body(&mut state)).err().unwrap_or(CUresult::CUDA_SUCCESS)
+}
+
+impl State {
+    fn admit(&mut self) -> Status {
+        if self.shut_down {
+            return Err(CUresult::CUDA_ERROR_DEINITIALIZED);
+        }
+        let initialised = self.process.map_or(self.call == "cuInit", |id| id == std::process::id());
+        self.require(initialised, "not initialised in this process")
+            .map_err(|_| CUresult::CUDA_ERROR_NOT_INITIALIZED)?;
+        if self.ledger.failure_in > 0 && !UNDOING.contains(&self.call) {
+            self.ledger.failure_in -= 1;
+            if self.ledger.failure_in == 0 {
+                if (700..720).contains(&self.failure.0) {
+                    self.fatal = Some(self.failure);
+                    self.streams.values_mut().for_each(|stream| stream.work.clear());
+                }
+                return Err(self.failure);
+            }
+        }
+        if self.capture.is_some() && CAPTURE_UNSAFE.contains(&self.call) && !context::is_relaxed() {
+            self.capture = Some(false);
+            return Err(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        }
+        Ok(())
+    }
+
+    /// Refuses the call, and counts a violation, unless `rule` holds.
+    pub fn require(&mut self, rule: bool, otherwise: &str) -> Status {
+        self.expect(rule.then_some(()), otherwise)
+    }
+
+    pub fn expect<T>(&mut self, value: Option<T>, otherwise: &str) -> Status<T> {
+        value.ok_or_else(|| {
+            eprintln!("fake driver: {}: {otherwise}", self.call);
+            self.ledger.violations += 1;
+            CUresult::CUDA_ERROR_INVALID_VALUE
+        })
+    }
+
+    /// A number that was never used before.
+    pub fn new_handle(&mut self) -> usize {
+        self.last_handle += 1;
+        self.last_handle << 8
+    }
+}
