@@ -21,7 +21,7 @@ TYPES = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 Peer = Callable[[Any], Any]
 
 
-def peers(view: Any, flips: list[int], array: Any) -> dict[str, dict[str, Peer]]:
+def peers(view: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, Peer]]:
     """Each peer's way to do each call. PyTorch has no negative strides, so it flips."""
     pinned = view.contiguous().cpu().pin_memory()
     dense = torch.empty(view.shape, dtype=view.dtype, device="cuda")
@@ -89,7 +89,7 @@ def main() -> None:
     arena = noise.cpu()
     for name, element, shape, strides, offset, span in map(json.loads, sys.argv[3:]):
         memory = noise[: span * element].clone().view(TYPES[element])
-        flips = [axis for axis, stride in enumerate(strides) if stride < 0]
+        flips = tuple(axis for axis, stride in enumerate(strides) if stride < 0)
         first = offset + sum((shape[axis] - 1) * strides[axis] for axis in flips)
         view = memory.as_strided(shape, [abs(stride) for stride in strides], first)
         array = cupy.flip(cupy.from_dlpack(view), flips) if flips else cupy.from_dlpack(view)

@@ -73,6 +73,10 @@ impl Gpu {
         })
     }
 
+    pub fn multiprocessors(&self) -> Result<usize> {
+        self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+    }
+
     fn attribute(&self, attribute: Attribute) -> Result<usize> {
         let mut value = 0;
         // SAFETY: the pointer is to a local.

@@ -26,6 +26,7 @@ pub(crate) struct Cuda {
     context: Context,
     info: DeviceInfo,
     means: Means,
+    multiprocessors: usize,
     /// `None` once the driver has turned out unable to compile them.
     kernels: OnceLock<Option<Kernels>>,
 }
@@ -33,8 +34,14 @@ pub(crate) struct Cuda {
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
         let gpu = Gpu::find(ordinal)?;
-        let (info, means) = (gpu.info()?, gpu.means()?);
-        Ok(Self { context: Context::retain(&gpu)?, info, means, kernels: OnceLock::new() })
+        let (info, means, multiprocessors) = (gpu.info()?, gpu.means()?, gpu.multiprocessors()?);
+        Ok(Self {
+            context: Context::retain(&gpu)?,
+            info,
+            means,
+            multiprocessors,
+            kernels: OnceLock::new(),
+        })
     }
 }
 
@@ -134,8 +141,12 @@ impl Backend for Cuda {
                     context.call(|driver| driver.cuMemsetD8Async(dst.address(0), byte, len, stream))
                 }
                 Op::Kernel { src, dst, walk } => {
-                    let mut launch =
-                        Launch::new(walk, src.address(walk.src), dst.address(walk.dst))?;
+                    let mut launch = Launch::new(
+                        walk,
+                        src.address(walk.src),
+                        dst.address(walk.dst),
+                        self.multiprocessors,
+                    )?;
                     context.call(|driver| match self.kernels.get() {
                         Some(Some(kernels)) => kernels.launch(driver, stream, &mut launch),
                         _ => Err(CallError {

@@ -117,6 +117,12 @@ impl Walk {
         self.run * self.rows()
     }
 
+    /// The largest power of two, up to 16, that divides the run and every step.
+    pub fn word(&self) -> usize {
+        let steps = self.axes.iter().fold(0, |all, axis| all | axis.src | axis.dst);
+        1 << (self.run | steps as usize | 16).trailing_zeros()
+    }
+
     /// The source and destination offsets of each run, in order.
     pub fn offsets(&self) -> impl Iterator<Item = (isize, isize)> {
         let mut index = PerAxis::from_elem(0usize, self.axes.len());

@@ -1,6 +1,6 @@
 //! What the copy engine can do in one call, and when it is the best way.
 
-use super::tuning::{BYTES_PER_CALL, FEW_ROWS, wide_row};
+use super::tuning::{BYTES_PER_CALL, FEW_ROWS, SOME_ROWS, WIDE_ROW};
 use crate::layout::{Axis, Walk};
 
 /// A walk as a loop of DMA calls.
@@ -40,8 +40,10 @@ impl Dma {
 
     /// Whether no kernel or host pass would help.
     pub fn is_fast(&self) -> bool {
+        let (rows, width) = (self.call.rows(), self.call.run);
+        let some = rows <= SOME_ROWS.0 && width >= SOME_ROWS.1;
         (self.calls() == 1 || self.call.bytes() >= BYTES_PER_CALL)
-            && (self.call.run >= wide_row() || self.call.rows() <= FEW_ROWS)
+            && (rows <= FEW_ROWS || some || width >= WIDE_ROW)
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod describe;
 mod dma;
-pub(crate) mod tuning;
+mod tuning;
 mod wire;
 
 pub use describe::Plan;
@@ -77,10 +77,7 @@ impl Route {
     fn across_link(walk: &Walk, host: Memory, upload: bool, means: Means) -> Self {
         let fast = |walk: &Walk| Dma::new(walk, means.max_pitch).is_fast();
         let pinned = host == Memory::Pinned;
-        if (pinned || walk.bytes() <= DRIVER_STAGED_BYTES)
-            && fast(walk)
-            && (knob(5) == 1 || walk.axes.len() < 2)
-        {
+        if (pinned || walk.bytes() <= DRIVER_STAGED_BYTES) && fast(walk) {
             return Self::Direct(Mover::Dma);
         }
         // Whoever reorders best gets the strides: a kernel if there is one, else the host.
@@ -91,7 +88,8 @@ impl Route {
             if upload { (wire.pack(), wire.unpack()) } else { (wire.unpack(), wire.pack()) };
         let host_pass = !pinned || !kernels || !fast(&host_leg);
         let needs_kernel = kernels && (!host_pass || wire.has_repeats() || !fast(&device_leg));
-        let reach_over = means.mapped && (!means.scratch || walk.bytes() <= direct_bytes());
+        let reach_over =
+            means.mapped && (!means.scratch || walk.bytes() / walk.word() <= DIRECT_WORDS);
         let (link, device_pass) = match (needs_kernel, reach_over) {
             (true, true) if !host_pass => return Self::Direct(Mover::Kernel),
             (true, true) => (Mover::Kernel, false),
@@ -111,7 +109,7 @@ impl Route {
 
 /// The chunks of a relayed copy.
 pub(crate) fn relay_chunks(wire: &Wire) -> impl Iterator<Item = Wire> {
-    wire.chunks(|_| max_chunk())
+    wire.chunks(|_| MAX_CHUNK)
 }
 
 impl Stages {
@@ -122,7 +120,7 @@ impl Stages {
 
     /// The staging that a lane needs. Powers of two keep the pools' variety small.
     pub fn lane_bytes(&self) -> usize {
-        let most = if self.host_pass { MAX_HOST_CHUNK } else { max_chunk() };
+        let most = if self.host_pass { MAX_HOST_CHUNK } else { MAX_CHUNK };
         self.wire.bytes().min(most).next_power_of_two()
     }
 
@@ -132,12 +130,13 @@ impl Stages {
 
     fn chunk_size(&self, at: usize) -> usize {
         let left = self.wire.bytes() - at;
-        let size = if left <= 2 * edge_chunk() {
+        let edge = (self.wire.bytes() / 8).clamp(EDGE_CHUNK.0, EDGE_CHUNK.1);
+        let size = if left <= 2 * edge {
             left
         } else if self.upload {
-            left - (left / (chunk_growth() + 1)).max(edge_chunk())
+            left - (left / (CHUNK_GROWTH + 1)).max(edge)
         } else {
-            at.saturating_mul(chunk_growth()).max(edge_chunk())
+            at.saturating_mul(CHUNK_GROWTH).max(edge)
         };
         size.min(self.lane_bytes())
     }

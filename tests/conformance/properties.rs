@@ -168,7 +168,7 @@ pub fn fills(target: Target) {
 /// The routes that the sweeps above rely on are taken, and print as documented.
 pub fn plans_name_their_route(target: Target) {
     let (device, len) = (target.device(), 1 << 22);
-    let plain = target.open(Device::builder().dma_only(true));
+    let plain = Device::builder().dma_only(true).cuda(0).unwrap();
     let rows = layout(&[1024, 1024], &[2048, 1], 0);
     let planes = layout(&[4, 256, 1024], &[1 << 20, 2048, 1], 0);
     let transposed = layout(&[1024, 1024], &[1, 1024], 0);

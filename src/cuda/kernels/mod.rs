@@ -33,13 +33,7 @@ impl Kernels {
         let mut kernels = Self { module: null_mut(), entries: [null_mut(); 5] };
         // SAFETY: the context is bound, the texts end in NUL, and the results go to locals.
         unsafe {
-            let regs = crate::plan::tuning::knob(8);
-            let ptx = if regs == 0 {
-                PTX.into()
-            } else {
-                PTX.replace("]\n)\n{", &format!("]\n)\n.maxnreg {regs}\n{{"))
-            };
-            driver.cuModuleLoadData(&mut kernels.module, ptx.as_ptr().cast())?;
+            driver.cuModuleLoadData(&mut kernels.module, PTX.as_ptr().cast())?;
             for (i, name) in ENTRIES.iter().enumerate() {
                 let found = driver.cuModuleGetFunction(
                     &mut kernels.entries[i],

@@ -6,10 +6,8 @@ use crate::layout::{Axes, Axis, Walk};
 use crate::{Error, Result};
 use smallvec::{SmallVec, smallvec};
 
-/// Tiles shrink until there are this many, so that a small copy still fills the GPU.
-fn min_blocks() -> usize {
-    crate::plan::tuning::knob(6)
-}
+/// The blocks that a multiprocessor holds at once, at the 80 registers that the PTX allows.
+const RESIDENT_BLOCKS: usize = 3;
 /// Reads further apart than this gain nothing from sharing a tile.
 const NEAR_BYTES: usize = 512;
 /// Shared memory serves this many bytes at once, if they are in different banks.
@@ -35,13 +33,13 @@ type Bits = SmallVec<[Bit; MAX_TILE_BITS]>;
 
 impl Launch {
     /// `src` and `dst` are the addresses of the walk's first bytes.
-    pub fn new(walk: &Walk, src: u64, dst: u64) -> Result<Self> {
-        let strides = walk.axes.iter().fold(0, |all, axis| all | axis.src | axis.dst);
-        let width = 1 << (walk.run | strides as usize | (src | dst) as usize | 16).trailing_zeros();
+    pub fn new(walk: &Walk, src: u64, dst: u64, multiprocessors: usize) -> Result<Self> {
+        let width = walk.word().min(1 << (src | dst).trailing_zeros().min(4));
         let words = Axis { len: walk.run / width, src: width as isize, dst: width as isize };
         let axes: Axes =
             [words].iter().chain(&walk.axes).copied().filter(|axis| axis.len > 1).collect();
-        let wanted = (walk.bytes() / width / min_blocks()).max(1).ilog2() as usize;
+        // The tiles of a small copy shrink, so that it still fills the GPU.
+        let wanted = (walk.bytes() / width / multiprocessors.max(1)).max(1).ilog2() as usize;
         let sides = tile_sides(&axes, wanted.clamp(THREAD_BITS, tile_bits(width)));
 
         let mut params = Params::default();
@@ -84,8 +82,7 @@ impl Launch {
         bits.resize(tile_bits(width), Bit { src: 0, dst: 0, coordinates: 1 << field, slot: 0 });
         order(&mut bits, used, slot_bytes(width), &mut params);
         params.tiles = count as u32;
-        let k = crate::plan::tuning::knob;
-        let blocks = count.min(if k(7) == 0 { 2048 } else { k(7) });
+        let blocks = count.min(multiprocessors.max(1) * RESIDENT_BLOCKS);
         Ok(Self { width, blocks: blocks as u32, params })
     }
 }

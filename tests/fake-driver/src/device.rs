@@ -69,6 +69,7 @@ export! {
         state.check_device(device)?;
         let known = match attribute {
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH => Some(state.config.max_pitch),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => Some(16),
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY
             | CUdevice_attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING => Some(state.config.mapped),
             _ => None,
