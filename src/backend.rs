@@ -5,6 +5,9 @@ use crate::layout::Walk;
 use crate::plan::Means;
 use crate::{DeviceInfo, Memory, Result};
 
+/// What every allocation is aligned to.
+pub(crate) const ALIGNMENT: usize = 256;
+
 /// A position in an allocation. For host memory, the handle is an exposed address.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
@@ -57,10 +60,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Fails once the device is lost, or belongs to a parent process.
     fn check(&self) -> Result<()>;
 
-    /// Whether this is a forked child, where the device's locks may never be released.
-    fn is_orphaned(&self) -> bool;
-
-    /// Uninitialised memory aligned to `pool::GRAIN`, or `None` if it has run out.
+    /// Uninitialised memory, or `None` if it has run out.
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<Option<u64>>;
 
     /// # Safety

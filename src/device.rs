@@ -93,8 +93,8 @@ impl Device {
         Buffer::filled(&self.engine, len, Buffer::zero)
     }
 
-    /// A zeroed buffer for `shape`, and its layout, in which each step of the first axis starts on
-    /// a 512-byte boundary.
+    /// A zeroed buffer for `shape`, and its layout, in which each step of the first axis is a
+    /// multiple of 512 bytes.
     pub fn pitched<T: Pod>(&self, shape: &[usize]) -> Result<(Buffer<T>, Layout)> {
         // The fewest elements that make a multiple of the grain.
         let unit = GRAIN >> element_size::<T>()?.trailing_zeros().min(GRAIN.ilog2());

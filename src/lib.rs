@@ -31,6 +31,7 @@ mod cuda;
 mod device;
 mod engine;
 mod error;
+mod fork;
 mod info;
 mod layout;
 mod memory;

@@ -2,8 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
-use crate::cpu::Cpu;
-use crate::engine::{Engine, Settings};
+use crate::engine::Engine;
 use crate::layout::Walk;
 use crate::{Error, Layout, Plan, Result};
 use std::sync::{Arc, LazyLock};
@@ -24,8 +23,7 @@ impl Region<'_> {
 
     /// The owner, or for host memory a CPU device that the process shares.
     pub fn engine(&self) -> &Arc<Engine> {
-        static HOST: LazyLock<Arc<Engine>> =
-            LazyLock::new(|| Arc::new(Engine::new(Cpu, &Settings::default())));
+        static HOST: LazyLock<Arc<Engine>> = LazyLock::new(Engine::host);
         self.owner.unwrap_or_else(|| &HOST)
     }
 

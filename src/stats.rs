@@ -10,7 +10,7 @@ pub struct Stats {
     pub pinned: PoolStats,
     /// What stands in for pinned memory once that has run out.
     pub pageable: PoolStats,
-    /// How often a read or a copy had to take pageable memory for want of pinned.
+    /// How many blocks, for reads or for staging, were pageable for want of pinned memory.
     pub pageable_fallbacks: u64,
 }
 

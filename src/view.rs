@@ -2,10 +2,12 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
+use crate::engine::Engine;
 use crate::layout::byte_size;
 use crate::region::Region;
 use crate::{Error, Layout, Memory, Pinned, Plan, Result, ViewMut};
 use bytemuck::Pod;
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -66,7 +68,8 @@ impl<'a, T: Pod> View<'a, T> {
     ///
     /// Past the pinned limit it uses pageable memory, and [`Stats`](crate::Stats) counts that.
     pub fn read(&self) -> Result<Pinned<T>> {
-        let block = self.region.engine().allocate_host(self.bytes(), align_of::<T>())?;
+        let engine = self.region.owner.map_or_else(|| Cow::Owned(Engine::host()), Cow::Borrowed);
+        let block = engine.allocate_host(self.bytes(), align_of::<T>())?;
         // SAFETY: the block is ours and holds `len` elements, all of which the copy writes.
         unsafe {
             self.read_to(block.place())?;

@@ -1,9 +1,8 @@
 //! The host as a device: heap memory, and work that is done when it is submitted.
 #![allow(unsafe_code)]
 
-use crate::backend::{Backend, Op, Place, Queue};
+use crate::backend::{ALIGNMENT, Backend, Op, Place, Queue};
 use crate::plan::Means;
-use crate::pool::GRAIN;
 use crate::{DeviceId, DeviceInfo, Memory, Result, strided};
 use std::alloc;
 use std::sync::LazyLock;
@@ -32,12 +31,8 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn is_orphaned(&self) -> bool {
-        false
-    }
-
     fn allocate(&self, _: Memory, bytes: usize) -> Result<Option<u64>> {
-        let Ok(layout) = alloc::Layout::from_size_align(bytes.max(1), GRAIN) else {
+        let Ok(layout) = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT) else {
             return Ok(None);
         };
         // SAFETY: the size is not 0.
@@ -49,7 +44,7 @@ impl Backend for Cpu {
         let start = std::ptr::with_exposed_provenance_mut(allocation as usize);
         // SAFETY: `allocate` returned this pointer, for this layout.
         unsafe {
-            alloc::dealloc(start, alloc::Layout::from_size_align_unchecked(bytes.max(1), GRAIN))
+            alloc::dealloc(start, alloc::Layout::from_size_align_unchecked(bytes.max(1), ALIGNMENT))
         }
     }
 

@@ -1,7 +1,6 @@
 //! A GPU's primary context, and the guard that binds it for one call.
 
-use super::discover::Gpu;
-use super::fork;
+use super::discover::{Gpu, check_process};
 use crate::sys::{Api, CUcontext, CUdevice, CUstreamCaptureMode, CallError, Driver};
 use crate::{Error, Result};
 use std::marker::PhantomData;
@@ -38,7 +37,7 @@ impl Context {
     }
 
     pub fn check(&self) -> Result<()> {
-        fork::check()?;
+        check_process()?;
         self.lost.get().map_or(Ok(()), |&error| Err(Error::DeviceLost(error)))
     }
 
@@ -53,7 +52,7 @@ impl Context {
 
     /// Gives a resource back, also on a lost context. Nobody is left to hear of a failure.
     pub fn clean_up<R>(&self, calls: impl FnOnce(&Bound<'_>) -> R) {
-        if fork::check().is_ok()
+        if check_process().is_ok()
             && let Ok(driver) = self.bind()
         {
             calls(&driver);
@@ -69,7 +68,13 @@ impl Context {
         Error::DeviceLost(*self.lost.get_or_init(|| error))
     }
 
-    pub fn bind(&self) -> std::result::Result<Bound<'_>, CallError> {
+    /// Runs `call` even if the context cannot be bound.
+    pub fn call_anyway<R>(&self, call: impl FnOnce(&Api) -> R) -> R {
+        let _bound = self.bind();
+        call(self.driver)
+    }
+
+    fn bind(&self) -> std::result::Result<Bound<'_>, CallError> {
         let (mut driver, mut current) = (Bound::relaxed(self.driver)?, null_mut());
         // SAFETY: the pointer is to a local, and the context is retained.
         unsafe {
@@ -85,7 +90,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if fork::check().is_ok()
+        if check_process().is_ok()
             && let Ok(driver) = Bound::relaxed(self.driver)
         {
             // SAFETY: this is the reference that `retain` took.

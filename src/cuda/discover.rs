@@ -1,9 +1,10 @@
 //! Finds the GPUs and asks what they are, without opening a context.
 
-use super::fork;
+use crate::fork::Birth;
 use crate::plan::Means;
 use crate::sys::{self, CUdevice, CUdevice_attribute as Attribute, Driver};
 use crate::{DeviceId, DeviceInfo, Error, Result};
+use std::sync::OnceLock;
 
 pub(super) struct Gpu {
     pub driver: &'static Driver,
@@ -11,10 +12,21 @@ pub(super) struct Gpu {
     ordinal: usize,
 }
 
+/// When the driver was initialised.
+static INITIALISED: OnceLock<Birth> = OnceLock::new();
+
+/// Fails in a forked child, which must not call the driver.
+pub(super) fn check_process() -> Result<()> {
+    match INITIALISED.get() {
+        Some(birth) if birth.is_inherited() => Err(Error::Forked),
+        _ => Ok(()),
+    }
+}
+
 fn driver() -> Result<&'static Driver> {
-    fork::check()?;
+    check_process()?;
     let driver = sys::driver().map_err(Clone::clone)?;
-    fork::watch();
+    INITIALISED.get_or_init(Birth::now);
     Ok(driver)
 }
 

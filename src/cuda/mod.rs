@@ -4,7 +4,6 @@
 mod context;
 mod discover;
 mod dma;
-mod fork;
 mod kernels;
 
 pub(crate) use discover::{count, enumerate};
@@ -19,7 +18,7 @@ use kernels::{Kernels, Launch};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::OnceLock;
 
-/// A wait that fails without losing the context is repeated this often before we give it up.
+/// A wait that fails with no fatal code is repeated. A GPU that fails this many is gone.
 const WAIT_RETRIES: usize = 8;
 
 pub(crate) struct Cuda {
@@ -81,10 +80,6 @@ impl Backend for Cuda {
 
     fn check(&self) -> Result<()> {
         self.context.check()
-    }
-
-    fn is_orphaned(&self) -> bool {
-        fork::check().is_err()
     }
 
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<Option<u64>> {
@@ -161,8 +156,10 @@ impl Backend for Cuda {
 
     unsafe fn wait(&self, queue: Queue) -> Result<()> {
         // The driver is asked even if the device counts as lost: only it knows that work has ended.
-        // SAFETY: the caller's promise, with the context bound.
-        let wait = || unsafe { self.context.bind()?.cuStreamSynchronize(stream(queue)) };
+        // SAFETY: the caller's promise. An explicit stream needs no current context.
+        let wait = || {
+            self.context.call_anyway(|driver| unsafe { driver.cuStreamSynchronize(stream(queue)) })
+        };
         let Err(first) = wait() else {
             return self.check();
         };

@@ -1,9 +1,9 @@
 //! Owned memory from an engine's pools.
 
 use super::Engine;
-use crate::backend::{Backend, Place};
+use crate::backend::{ALIGNMENT, Backend, Place};
 use crate::cpu::Cpu;
-use crate::pool::{GRAIN, Slot, Source};
+use crate::pool::{Slot, Source};
 use crate::{Error, Memory, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,7 +29,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if let Some(slot) = self.slot.take()
-            && !self.engine.backend.is_orphaned()
+            && !self.engine.birth.is_inherited()
         {
             self.engine.pool(self.place.memory).put(slot);
         }
@@ -40,7 +40,10 @@ impl Engine {
     /// `bytes` fits an `isize`, and `align` is that of a type.
     pub fn allocate(self: &Arc<Self>, memory: Memory, bytes: usize, align: usize) -> Result<Block> {
         self.backend.check()?;
-        let padding = align.saturating_sub(GRAIN);
+        if self.birth.is_inherited() {
+            return Self::host().allocate(memory, bytes, align);
+        }
+        let padding = align.saturating_sub(ALIGNMENT);
         let take = || self.pool(memory).take(bytes + padding, &self.source(memory));
         let slot = (bytes > 0).then(take).transpose()?;
         let (allocation, offset) =

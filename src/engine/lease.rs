@@ -15,7 +15,8 @@ pub(super) struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     pub fn new(engine: &'a Engine) -> Result<Self> {
-        let idle = lock(&engine.idle_queues).pop();
+        // The host's queues cost nothing, so they are not worth a lock.
+        let idle = if engine.means.host { None } else { lock(&engine.idle_queues).pop() };
         let queue = idle.map_or_else(|| engine.backend.create_queue(), Ok)?;
         Ok(Self { engine, queue, busy: false })
     }
@@ -59,6 +60,8 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         // Work is left only when an error or a panic is already on its way out.
         let _ = self.wait();
-        lock(&self.engine.idle_queues).push(self.queue);
+        if !self.engine.means.host {
+            lock(&self.engine.idle_queues).push(self.queue);
+        }
     }
 }

@@ -9,12 +9,14 @@ mod staged;
 pub(crate) use block::Block;
 
 use crate::backend::{Backend, Queue};
+use crate::cpu::Cpu;
+use crate::fork::Birth;
 use crate::plan::Means;
 use crate::pool::Pool;
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
 use lease::Lease;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// The host rarely refuses memory, so a pool of it bounds its own cache.
 const HOST_CACHE: usize = 2 * (1 << 30);
@@ -30,6 +32,8 @@ pub(crate) struct Settings {
 pub(crate) struct Engine {
     backend: Box<dyn Backend>,
     means: Means,
+    /// In a forked child, our locks may be held by threads that are gone. It takes none of them.
+    birth: Birth,
     device: Pool,
     pinned: Pool,
     pageable: Pool,
@@ -49,6 +53,7 @@ impl Engine {
         Self {
             backend: Box::new(backend),
             means,
+            birth: Birth::now(),
             device: Pool::new(Memory::Device, device_limit, device_cache),
             pinned: Pool::new(Memory::Pinned, pinned_limit.unwrap_or(usize::MAX), HOST_CACHE),
             pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
@@ -56,6 +61,11 @@ impl Engine {
             scratch_in_use: AtomicUsize::new(0),
             pageable_fallbacks: AtomicU64::new(0),
         }
+    }
+
+    /// A CPU engine with default settings. A block that is its only user leaves nothing cached.
+    pub fn host() -> Arc<Self> {
+        Arc::new(Self::new(Cpu, &Settings::default()))
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -73,7 +83,7 @@ impl Engine {
     }
 
     pub fn trim(&self) {
-        if !self.backend.is_orphaned() {
+        if !self.birth.is_inherited() {
             for memory in [Memory::Device, Memory::Pinned, Memory::Pageable] {
                 self.pool(memory).trim(&self.source(memory));
             }
@@ -81,7 +91,7 @@ impl Engine {
     }
 
     pub fn stats(&self) -> Stats {
-        if self.backend.is_orphaned() {
+        if self.birth.is_inherited() {
             return Stats::default();
         }
         Stats {
@@ -103,6 +113,9 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        if self.birth.is_inherited() {
+            return;
+        }
         self.trim();
         for queue in lock(&self.idle_queues).drain(..) {
             // SAFETY: the queue is the back end's, and this was the last handle to it.

@@ -1,7 +1,7 @@
 //! A cache of blocks for one kind of memory. It deals in handles and offsets only.
 //!
 //! Sizes round up to a class, at most an eighth above the request. A block is never split, so a
-//! small one cannot hold a large allocation hostage, and what is cached can always be given back.
+//! small one holds on to no more than the slab that it shares with others of its size.
 #![forbid(unsafe_code)]
 
 mod shelves;
@@ -12,10 +12,12 @@ use crate::{Error, Memory, PoolStats, Result, lock};
 use shelves::{Segment, Shelves};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-/// Blocks are aligned to this, and multiples of it. It suits pitched rows and textures.
+/// The sizes and offsets of blocks are multiples of this. It suits pitched rows and textures.
 pub(crate) const GRAIN: usize = 512;
 /// Small blocks share allocations. Those start at the first size and double up to the second.
 const SLAB: (usize, usize) = (64 << 10, 2 << 20);
+/// Under a small limit, this many slabs still fit: more than there are small sizes.
+const MIN_SLABS: usize = 256;
 
 /// Where a pool gets memory.
 pub(crate) trait Source {
@@ -39,6 +41,8 @@ struct State {
     shelves: Shelves,
     /// Bytes that the source is allocating or releasing now. They count against the limit.
     moving: usize,
+    /// How many evictions have begun, and how many have ended.
+    evictions: (u64, u64),
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -60,7 +64,8 @@ impl Pool {
                 return Ok(slot);
             }
             let room = self.limit - state.shelves.busy();
-            let slab = state.shelves.held_in(class).clamp(SLAB.0, SLAB.1);
+            let slab =
+                state.shelves.held_in(class).clamp(SLAB.0, SLAB.1).min(self.limit / MIN_SLABS);
             let (size, count) = match (slab / class).max(1) {
                 count if !refused && class * count <= room => (class, count),
                 _ if exact <= room => (exact, 1),
@@ -70,14 +75,20 @@ impl Pool {
             let keep = if refused { 0 } else { self.cache_limit.min(room - total) };
             if state.shelves.idle() > keep {
                 state = self.evict(state, keep, source);
-            } else if state.shelves.held() + state.moving > self.limit - total {
+            } else if state.shelves.held() + state.moving > self.limit - total
+                || (refused && state.evictions.0 != state.evictions.1)
+            {
                 state = self.settled.wait(state).unwrap_or_else(PoisonError::into_inner);
             } else {
+                let ended = state.evictions.1;
                 let allocation;
                 (state, allocation) = self.unlocked(state, total, || source.allocate(total));
                 match allocation? {
                     Some(allocation) => state.shelves.add(allocation, size, count),
-                    None if refused => return Err(self.out_of_memory(bytes, &state)),
+                    // The refusal is final only if no memory was on its way back meanwhile.
+                    None if refused && state.evictions.0 == ended && state.shelves.idle() == 0 => {
+                        return Err(self.out_of_memory(bytes, &state));
+                    }
                     None => refused = true,
                 }
             }
@@ -115,9 +126,15 @@ impl Pool {
 
     fn evict<'a>(&'a self, mut state: Guard<'a>, keep: usize, source: &impl Source) -> Guard<'a> {
         let evicted = state.shelves.evict(keep);
+        if evicted.is_empty() {
+            return state;
+        }
         let bytes = evicted.iter().map(|(_, segment)| segment.bytes()).sum();
         let release = |(handle, segment): &(u64, Segment)| source.release(*handle, segment.bytes());
-        self.unlocked(state, bytes, || evicted.iter().for_each(release)).0
+        state.evictions.0 += 1;
+        (state, ()) = self.unlocked(state, bytes, || evicted.iter().for_each(release));
+        state.evictions.1 += 1;
+        state
     }
 
     /// Calls the source without the lock, since it may wait for the whole GPU.
@@ -136,3 +153,6 @@ impl Pool {
         (state, result)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -87,6 +87,7 @@ suite!([
     pools::rounding_wastes_little,
     pools::the_limit_holds,
     pools::the_cache_makes_way,
+    pools::small_blocks_fill_a_small_limit,
     pools::copies_survive_full_pools,
     pools::scratch_is_bounded,
     pools::elements_are_aligned,

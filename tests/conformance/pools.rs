@@ -98,6 +98,12 @@ pub fn the_cache_makes_way(target: Target) {
     assert_error!(device.pinned::<u8>(1), Error::OutOfMemory { .. });
 }
 
+pub fn small_blocks_fill_a_small_limit(target: Target) {
+    let device = target.open(Device::builder().device_limit(MIB));
+    let blocks: Vec<_> = (1..=55).map(|i| device.zeros::<u8>(i * 512).unwrap()).collect();
+    assert!(blocks.iter().map(|block| block.len()).sum::<usize>() > 3 * MIB / 4);
+}
+
 pub fn copies_survive_full_pools(target: Target) {
     for side in [64, 1024] {
         let (no_scratch, all) = (2 * 4 * side * side, usize::MAX);

@@ -54,9 +54,10 @@ macro_rules! kernel {
             #[inline(always)]
             fn load(&mut self, address: i64, outside: u32) -> Word {
                 let mut word = Word::default();
+                // `cs`: each byte is read once, so it should be the first to leave the cache.
                 // SAFETY: an element inside the tile is inside the source.
                 unsafe {
-                    unless!(outside, concat!("ld.global.", $global, " ", $word, ", [{at}];"),
+                    unless!(outside, concat!("ld.global.cs.", $global, " ", $word, ", [{at}];"),
                         $(out(reg32) word[$i],)* at = in(reg64) address);
                 }
                 word

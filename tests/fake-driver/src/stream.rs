@@ -66,8 +66,9 @@ export! {
     }
 
     fn cuStreamSynchronize(state, stream: CUstream) {
-        state.healthy()?;
-        let awaited = state.stream(stream)?;
+        state.fatal.map_or(Ok(()), Err)?;
+        let awaited = stream as usize;
+        state.require(state.streams.contains_key(&awaited), "no such stream")?;
         while !state.streams[&awaited].work.is_empty() {
             let others_too = state.rng.u8(..4) == 0;
             state.run_one(|handle| others_too || handle == awaited);

@@ -1,0 +1,45 @@
+use super::{Pool, Source};
+use crate::{Memory, Result};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Barrier, Mutex};
+
+const MIB: usize = 1 << 20;
+
+/// Room for one allocation. Releasing it stalls until another has been refused.
+struct Stalling {
+    taken: Mutex<bool>,
+    refused: AtomicBool,
+    releasing: Barrier,
+}
+
+impl Source for Stalling {
+    fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
+        let taken = std::mem::replace(&mut *self.taken.lock().unwrap(), true);
+        self.refused.fetch_or(taken, SeqCst);
+        Ok((!taken).then_some(bytes as u64))
+    }
+
+    fn release(&self, _: u64, _: usize) {
+        self.releasing.wait();
+        while !self.refused.load(SeqCst) {
+            std::thread::yield_now();
+        }
+        // Long enough for a pool that does not wait to give up.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        *self.taken.lock().unwrap() = false;
+    }
+}
+
+#[test]
+fn a_refusal_waits_for_memory_that_is_on_its_way_back() {
+    let source =
+        Stalling { taken: false.into(), refused: false.into(), releasing: Barrier::new(2) };
+    let pool = Pool::new(Memory::Device, 128 * MIB, usize::MAX);
+    pool.put(pool.take(48 * MIB, &source).unwrap());
+    std::thread::scope(|scope| {
+        scope.spawn(|| pool.trim(&source));
+        source.releasing.wait();
+        pool.take(32 * MIB, &source).unwrap();
+    });
+    assert_eq!((pool.stats().live, pool.stats().cached), (32 * MIB, 0));
+}
