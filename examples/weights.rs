@@ -2,10 +2,13 @@
 //!
 //! `cargo run --release --example weights -- model.safetensors`
 
-use pitchline::{Device, Layout, Pod};
+use bytemuck::bytes_of;
+use indicatif::{ProgressBar, ProgressStyle};
+use pitchline::{Device, Layout, Pod, Progress, View};
 use safetensors::SafeTensors;
 use std::error::Error;
 use std::fs::File;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -16,16 +19,22 @@ struct Totals {
     down: Duration,
 }
 
-/// Byte arrays as elements need no alignment, which a mapped file does not promise.
-fn round_trip<T: Pod + PartialEq>(
+/// `bytes` need not be aligned for `T`, which a mapped file does not promise.
+fn round_trip<T: Pod>(
     device: &Device,
     shape: &[usize],
     bytes: &[u8],
+    bar: &ProgressBar,
     totals: &mut Totals,
 ) -> Result<(), Box<dyn Error>> {
-    let data: &[T] = bytemuck::cast_slice(bytes);
+    let before = totals.bytes;
+    let show = |progress: Progress| {
+        bar.set_position((before + progress.done) as u64);
+        ControlFlow::Continue(())
+    };
     let start = Instant::now();
-    let buffer = device.upload(data)?;
+    let source = View::<T>::from_bytes(bytes, Layout::dense(shape)?)?;
+    let buffer = source.with_progress(&show).to_buffer(device)?;
     let uploaded = Instant::now();
     let axes: Vec<_> = (0..shape.len()).rev().collect();
     let reversed = buffer.view(Layout::dense(shape)?.permute(&axes)?)?.read()?;
@@ -41,7 +50,8 @@ fn round_trip<T: Pod + PartialEq>(
             position * len + digit
         })
     };
-    match (0..data.len()).find(|&index| reversed[index] != data[source(index)]) {
+    let original = |index| &bytes[source(index) * size_of::<T>()..][..size_of::<T>()];
+    match (0..reversed.len()).find(|&index| bytes_of(&reversed[index]) != original(index)) {
         Some(index) => Err(format!("element {index} came back wrong").into()),
         None => Ok(()),
     }
@@ -58,19 +68,22 @@ fn run() -> Result<(), Box<dyn Error>> {
     let device = Device::auto();
     device.warm_up()?;
     let mut totals = Totals::default();
+    let bar = ProgressBar::new(tensors.iter().map(|(_, tensor)| tensor.data().len() as u64).sum())
+        .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?);
     for (name, tensor) in tensors.iter() {
         let round_trip = match tensor.dtype().bitsize() {
-            8 => round_trip::<[u8; 1]>,
-            16 => round_trip::<[u8; 2]>,
-            32 => round_trip::<[u8; 4]>,
-            64 => round_trip::<[u8; 8]>,
+            8 => round_trip::<u8>,
+            16 => round_trip::<u16>,
+            32 => round_trip::<u32>,
+            64 => round_trip::<u64>,
             bits => {
                 return Err(format!("{name}: elements of {bits} bits are not whole bytes").into());
             }
         };
-        round_trip(&device, tensor.shape(), tensor.data(), &mut totals)
+        round_trip(&device, tensor.shape(), tensor.data(), &bar, &mut totals)
             .map_err(|error| format!("{name}: {error}"))?;
     }
+    bar.finish();
     let Totals { bytes, up, down } = totals;
     println!("{device}: {} tensors, {bytes} bytes, all checked", tensors.len());
     println!("upload {up:.1?}, reversed read {down:.1?}, first use of each pool included");

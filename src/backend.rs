@@ -67,6 +67,9 @@ pub(crate) trait Backend: Send + Sync {
     /// The arguments are those of one `allocate`, and the memory is never used again.
     unsafe fn release(&self, memory: Memory, allocation: u64, bytes: usize);
 
+    /// Whether anyone in the process has pinned this host address.
+    fn is_pinned(&self, address: u64) -> bool;
+
     fn create_queue(&self) -> Result<Queue>;
 
     /// # Safety

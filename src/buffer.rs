@@ -1,15 +1,15 @@
 //! Owned device memory.
 #![allow(unsafe_code)]
 
+use crate::backend::Place;
 use crate::engine::{Block, Engine};
 use crate::layout::{byte_size, resolve_range};
 use crate::region::Region;
-use crate::{Layout, Memory, Pinned, Plan, Result, View, ViewMut};
+use crate::{DeviceId, Error, Layout, Memory, Pinned, Plan, Rejected, Result, View, ViewMut};
 use bytemuck::Pod;
-use std::fmt;
-use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
+use std::{fmt, slice};
 
 /// Elements in a device's memory. Dropping it returns them to the device's pool.
 ///
@@ -18,7 +18,8 @@ use std::sync::Arc;
 pub struct Buffer<T> {
     block: Block,
     len: usize,
-    _elements: PhantomData<T>,
+    /// The owner of the block's memory, if no pool is. It is reached only through the block.
+    adopted: Option<Vec<T>>,
 }
 
 impl<T: Pod> Buffer<T> {
@@ -29,9 +30,15 @@ impl<T: Pod> Buffer<T> {
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Self> {
         let block = engine.allocate(Memory::Device, byte_size::<T>(len)?, align_of::<T>())?;
-        let mut buffer = Self { block, len, _elements: PhantomData };
+        let mut buffer = Self { block, len, adopted: None };
         write(&mut buffer)?;
         Ok(buffer)
+    }
+
+    /// `engine` is the CPU's, and `T` has a size.
+    pub(crate) fn adopted(engine: &Arc<Engine>, mut data: Vec<T>) -> Self {
+        let place = Place { memory: Memory::Device, ..Place::host(data.as_mut_ptr()) };
+        Self { block: Block::unpooled(engine, place), len: data.len(), adopted: Some(data) }
     }
 
     /// The number of elements.
@@ -81,6 +88,25 @@ impl<T: Pod> Buffer<T> {
         unsafe { ViewMut::from_region(self.region(Layout::flat(self.len))) }
     }
 
+    /// The elements themselves, if the buffer is on the CPU.
+    pub fn as_slice(&self) -> Result<&[T]> {
+        // SAFETY: the buffer owns this many initialised, aligned elements, and is borrowed.
+        Ok(unsafe { slice::from_raw_parts(self.on_host()?, self.len) })
+    }
+
+    /// The same, to change them.
+    pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        // SAFETY: as in `as_slice`, and the borrow is exclusive.
+        Ok(unsafe { slice::from_raw_parts_mut(self.on_host()?, self.len) })
+    }
+
+    /// The `Vec` that the CPU [adopted](crate::Device::adopt), or else a copy of the elements.
+    #[allow(clippy::result_large_err)] // It is the buffer itself.
+    pub fn into_vec(mut self) -> std::result::Result<Vec<T>, Rejected<Self>> {
+        let data = self.adopted.take().map_or_else(|| self.to_vec(), Ok);
+        data.map_err(|error| Rejected { error, value: self })
+    }
+
     /// A copy on the same device.
     pub fn try_clone(&self) -> Result<Self> {
         Self::filled(self.block.engine(), self.len, |clone| clone.copy_from(&self.as_view()))
@@ -124,6 +150,13 @@ impl<T: Pod> Buffer<T> {
     /// See [`ViewMut::zero`].
     pub fn zero(&mut self) -> Result<()> {
         self.as_view_mut().zero()
+    }
+
+    fn on_host(&self) -> Result<*mut T> {
+        match self.block.engine().info().id {
+            DeviceId::Cpu => Ok(self.block.place().pointer(0).cast()),
+            gpu => Err(Error::NotOnHost(gpu)),
+        }
     }
 
     fn range(&self, range: impl RangeBounds<usize>) -> Result<Layout> {

@@ -1,6 +1,5 @@
 //! Choosing and opening a device.
 
-use crate::cpu::Cpu;
 use crate::cuda::{self, Cuda};
 use crate::engine::{Engine, Settings};
 use crate::{Device, Error, Result};
@@ -37,20 +36,30 @@ impl DeviceBuilder {
         self
     }
 
+    /// The most threads that work on a copy, the calling one included, so 0 and 1 start none.
+    ///
+    /// By default, devices share one crew of as many threads as the process may run, up to 32.
+    /// A setting above that has no effect. Threads start with the first large copy.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.settings.threads = Some(threads);
+        self
+    }
+
     /// See [`Device::auto`].
     pub fn auto(&self) -> Device {
         self.chosen()
-            .unwrap_or_else(|reason| Device::new(Engine::new(Cpu, &self.settings), Some(reason)))
+            .unwrap_or_else(|reason| Device::new(Engine::cpu(&self.settings), Some(reason)))
     }
 
     /// See [`Device::cpu`].
     pub fn cpu(&self) -> Device {
-        Device::new(Engine::new(Cpu, &self.settings), None)
+        Device::new(Engine::cpu(&self.settings), None)
     }
 
     /// See [`Device::cuda`].
     pub fn cuda(&self, ordinal: usize) -> Result<Device> {
-        Ok(Device::new(Engine::new(Cuda::open(ordinal)?, &self.settings), None))
+        let gpu = Cuda::open(ordinal)?;
+        Ok(Device::new(Engine::new(|_| gpu, &self.settings), None))
     }
 
     fn chosen(&self) -> Result<Device> {

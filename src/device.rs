@@ -4,7 +4,8 @@ use crate::engine::Engine;
 use crate::layout::element_size;
 use crate::pool::GRAIN;
 use crate::{
-    Buffer, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Pinned, Result, Stats, cuda,
+    Buffer, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Pinned, Rejected, Result, Stats,
+    View, cuda,
 };
 use bytemuck::Pod;
 use std::fmt;
@@ -24,6 +25,10 @@ pub struct Device {
 impl Device {
     pub(crate) fn new(engine: Engine, fallback_reason: Option<Error>) -> Self {
         Self { engine: Arc::new(engine), fallback_reason: fallback_reason.map(Arc::new) }
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.engine
     }
 
     /// The first usable GPU, or else the CPU with a [`fallback_reason`](Self::fallback_reason).
@@ -68,7 +73,8 @@ impl Device {
         self.fallback_reason.as_deref()
     }
 
-    /// Compiles the kernels and creates the streams now, so that no copy has to.
+    /// Compiles the kernels, and sets up the streams, the threads and the staging ring, so that no
+    /// copy has to.
     pub fn warm_up(&self) -> Result<()> {
         self.engine.warm_up()
     }
@@ -85,7 +91,25 @@ impl Device {
 
     /// A buffer with a copy of `data`.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        Buffer::filled(&self.engine, data.len(), |buffer| buffer.write(data))
+        View::from_slice(data)?.to_buffer(self)
+    }
+
+    /// A buffer with the elements that `bytes` holds, whatever its alignment.
+    pub fn upload_bytes<T: Pod>(&self, bytes: &[u8]) -> Result<Buffer<T>> {
+        let element = element_size::<T>()?;
+        if !bytes.len().is_multiple_of(element) {
+            return Err(Error::PartialElement { bytes: bytes.len(), element });
+        }
+        View::from_bytes(bytes, Layout::flat(bytes.len() / element))?.to_buffer(self)
+    }
+
+    /// Turns `data` into a buffer. A GPU uploads it. The CPU keeps it with no copy, outside its
+    /// pools and limits.
+    pub fn adopt<T: Pod>(&self, data: Vec<T>) -> std::result::Result<Buffer<T>, Rejected<Vec<T>>> {
+        if self.is_cpu() && size_of::<T>() > 0 {
+            return Ok(Buffer::adopted(&self.engine, data));
+        }
+        self.upload(&data).map_err(|error| Rejected { error, value: data })
     }
 
     /// A buffer of `len` zeros.

@@ -1,7 +1,8 @@
 //! The one error type.
 
-use crate::sys::{CallError, LoadError};
+use crate::sys::{CUresult, CallError, LoadError};
 use crate::{DeviceId, Layout, Memory};
+use std::fmt;
 
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -56,6 +57,12 @@ pub enum Error {
     OutOfMemory { memory: Memory, requested: usize, live: usize, cached: usize, limit: usize },
     #[error("the host cannot allocate a Vec of {requested} bytes; read the view in parts")]
     HostAllocation { requested: usize },
+    #[error("{bytes} bytes are no whole number of {element}-byte elements")]
+    PartialElement { bytes: usize, element: usize },
+    #[error("the buffer is on {0}, whose memory the host cannot borrow; read it instead")]
+    NotOnHost(DeviceId),
+    #[error("the progress callback cancelled the copy after {done} of {total} bytes")]
+    Cancelled { done: usize, total: usize },
     #[error("PITCHLINE_DEVICE is {0:?}, which names no device; use cpu, cuda, cuda:N or auto")]
     BadDeviceName(String),
     #[error(
@@ -75,8 +82,37 @@ pub enum Error {
     Forked,
 }
 
+impl Error {
+    /// Whether the driver did not accept the arguments of a call.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Driver(error) if error.status == CUresult::CUDA_ERROR_INVALID_VALUE)
+    }
+}
+
 impl From<CallError> for Error {
     fn from(error: CallError) -> Self {
         if error.status.is_fatal() { Self::DeviceLost(error) } else { Self::Driver(error) }
+    }
+}
+
+/// The failure of a call that takes a value, with that value. `?` turns it into an [`Error`].
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct Rejected<V> {
+    /// Why the call failed.
+    pub error: Error,
+    /// What it was given, unchanged.
+    pub value: V,
+}
+
+impl<V> fmt::Debug for Rejected<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rejected").field("error", &self.error).finish_non_exhaustive()
+    }
+}
+
+impl<V> From<Rejected<V>> for Error {
+    fn from(rejected: Rejected<V>) -> Self {
+        rejected.error
     }
 }

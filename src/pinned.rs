@@ -25,7 +25,7 @@ impl<T: Pod> Pinned<T> {
         let block = engine.allocate(Memory::Pinned, bytes, align_of::<T>())?;
         // SAFETY: the block is ours, of this size and alignment, and zeros are a valid `Pod`.
         unsafe {
-            block.place().pointer(0).write_bytes(0, bytes);
+            engine.copier().set(block.place().pointer(0), bytes, 0);
             Ok(Self::from_block(block, len))
         }
     }

@@ -4,7 +4,9 @@
 use crate::backend::Place;
 use crate::engine::Engine;
 use crate::layout::Walk;
-use crate::{Error, Layout, Plan, Result};
+use crate::plan::progress_steps;
+use crate::progress::Watcher;
+use crate::{Error, Layout, Plan, Progress, Result};
 use std::sync::{Arc, LazyLock};
 
 #[derive(Clone)]
@@ -17,6 +19,7 @@ pub(crate) struct Region<'a> {
 
 impl Region<'_> {
     /// `len` dense elements of host memory.
+    #[inline]
     pub fn host(place: Place, len: usize) -> Self {
         Self { owner: None, place, layout: Layout::flat(len) }
     }
@@ -32,11 +35,29 @@ impl Region<'_> {
     /// # Safety
     /// Both layouts are within their memory, and this one is distinct. The source is initialised
     /// and not written meanwhile; nothing else touches the destination.
-    pub unsafe fn copy_from(&self, src: &Region<'_>, element: usize) -> Result<()> {
+    pub unsafe fn copy_from(
+        &self,
+        src: &Region<'_>,
+        element: usize,
+        watcher: Option<Watcher<'_>>,
+    ) -> Result<()> {
         let engine = self.engine_with(src)?;
         let walk = Walk::between(&src.layout, &self.layout, element)?;
         // SAFETY: the caller's promise. Each side is host memory or on the engine's device.
-        unsafe { engine.copy(src.place, self.place, &walk) }
+        let copy = |walk: &Walk| unsafe { engine.copy(src.place, self.place, walk) };
+        let Some(watcher) = watcher.filter(|_| walk.run > 0) else {
+            return copy(&walk);
+        };
+        // The watcher runs between whole copies, so nothing is under way if it panics or cancels.
+        let (mut done, total) = (0, walk.bytes());
+        for step in &progress_steps(&walk, src.owner.is_none() && self.owner.is_some(), element) {
+            copy(step)?;
+            done += step.bytes();
+            if watcher(Progress { done, total }).is_break() && done < total {
+                return Err(Error::Cancelled { done, total });
+            }
+        }
+        Ok(())
     }
 
     pub fn plan_from(&self, src: &Region<'_>, element: usize) -> Result<Plan> {

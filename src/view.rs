@@ -3,13 +3,15 @@
 
 use crate::backend::Place;
 use crate::engine::Engine;
-use crate::layout::byte_size;
+use crate::layout::element_size;
+use crate::progress::Watcher;
 use crate::region::Region;
-use crate::{Error, Layout, Memory, Pinned, Plan, Result, ViewMut};
+use crate::{Buffer, Device, Error, Layout, Memory, Pinned, Plan, Progress, Result, ViewMut};
 use bytemuck::Pod;
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::ControlFlow;
 
 /// Borrowed device or host memory, seen through a [`Layout`].
 ///
@@ -17,6 +19,7 @@ use std::marker::PhantomData;
 #[derive(Clone)]
 pub struct View<'a, T> {
     pub(crate) region: Region<'a>,
+    pub(crate) watcher: Option<Watcher<'a>>,
     _borrow: PhantomData<&'a [T]>,
 }
 
@@ -30,23 +33,54 @@ impl<'a, T: Pod> View<'a, T> {
     /// # Ok::<(), pitchline::Error>(())
     /// ```
     pub fn new(data: &'a [T], layout: Layout) -> Result<Self> {
-        layout.check_bounds::<T>(data.len())?;
+        element_size::<T>()?;
+        Self::from_bytes(bytemuck::cast_slice(data), layout)
+    }
+
+    /// The same for elements that are stored as bytes with any alignment, as in a mapped file.
+    pub fn from_bytes(bytes: &'a [u8], layout: Layout) -> Result<Self> {
+        layout.check_bounds::<T>(bytes.len() / element_size::<T>()?)?;
         // SAFETY: the layout is within the slice, which is borrowed for `'a`.
         Ok(unsafe {
-            Self::from_region(Region { owner: None, place: Place::host(data.as_ptr()), layout })
+            Self::from_region(Region { owner: None, place: Place::host(bytes.as_ptr()), layout })
         })
     }
 
     /// A whole host slice, as one axis.
     pub fn from_slice(data: &'a [T]) -> Result<Self> {
-        byte_size::<T>(data.len())?;
         Self::new(data, Layout::flat(data.len()))
     }
 
     /// # Safety
     /// The region passes `check_bounds::<T>`. It is initialised, and not written during `'a`.
+    /// It need not be aligned.
     pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {
-        Self { region, _borrow: PhantomData }
+        Self { region, watcher: None, _borrow: PhantomData }
+    }
+
+    /// Makes every copy from this view report to `callback`, on the calling thread: after each
+    /// step of 16 to 128 MiB, and at the end.
+    ///
+    /// `Break` stops the copy with [`Error::Cancelled`], unless it is complete. Each element of the
+    /// destination may then hold its old bytes or the new ones, as it may after a panic.
+    ///
+    /// ```
+    /// # use pitchline::{Device, Progress, View};
+    /// # use std::ops::ControlFlow;
+    /// let report = |Progress { done, total, .. }| {
+    ///     println!("{done} of {total} bytes");
+    ///     ControlFlow::Continue(())
+    /// };
+    /// let source = View::from_slice(&[1.0f32; 1000])?.with_progress(&report);
+    /// let buffer = source.to_buffer(&Device::auto())?;
+    /// # Ok::<(), pitchline::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_progress(
+        self,
+        callback: &'a (impl Fn(Progress) -> ControlFlow<()> + Sync),
+    ) -> Self {
+        Self { watcher: Some(callback), ..self }
     }
 
     /// Where its elements are.
@@ -90,10 +124,16 @@ impl<'a, T: Pod> View<'a, T> {
             .map_err(|_| Error::HostAllocation { requested: self.bytes() })?;
         // SAFETY: the capacity holds `len` elements, all of which the copy writes.
         unsafe {
+            self.region.engine().copier().fault_in(out.as_mut_ptr().cast(), self.bytes());
             self.read_to(Place::host(out.as_mut_ptr()))?;
             out.set_len(self.len());
         }
         Ok(out)
+    }
+
+    /// Copies into a new buffer. A view of a buffer must be on `device` already.
+    pub fn to_buffer(&self, device: &Device) -> Result<Buffer<T>> {
+        Buffer::filled(device.engine(), self.len(), |buffer| buffer.copy_from(self))
     }
 
     /// Reads into `out`, which must have the same number of elements.
@@ -109,7 +149,9 @@ impl<'a, T: Pod> View<'a, T> {
     /// `place` is host memory for `len` elements, which nothing else touches.
     unsafe fn read_to(&self, place: Place) -> Result<()> {
         // SAFETY: the caller's promise, and the contract of `from_region`.
-        unsafe { Region::host(place, self.len()).copy_from(&self.region, size_of::<T>()) }
+        unsafe {
+            Region::host(place, self.len()).copy_from(&self.region, size_of::<T>(), self.watcher)
+        }
     }
 }
 

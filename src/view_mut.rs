@@ -54,7 +54,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// stands for any shape with as many elements, in row-major order.
     pub fn copy_from(&mut self, src: &View<'_, T>) -> Result<()> {
         // SAFETY: by the contracts of both views.
-        unsafe { self.region.copy_from(&src.region, size_of::<T>()) }
+        unsafe { self.region.copy_from(&src.region, size_of::<T>(), src.watcher) }
     }
 
     /// How [`copy_from`](Self::copy_from) would run.

@@ -99,6 +99,14 @@ impl CUmemorytype {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemorytype(pub ::core::ffi::c_uint);
+impl CUpointer_attribute {
+    pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: CUpointer_attribute = CUpointer_attribute(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUpointer_attribute(pub ::core::ffi::c_uint);
 impl CUstreamCaptureMode {
     pub const CU_STREAM_CAPTURE_MODE_GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode(
         0,
@@ -210,6 +218,12 @@ driver_api! {
         flags: ::core::ffi::c_uint,
     ) -> CUresult;
     pub fn cuMemFreeHost(address: *mut ::core::ffi::c_void) -> CUresult;
+    pub fn cuPointerGetAttributes(
+        count: ::core::ffi::c_uint,
+        attributes: *mut CUpointer_attribute,
+        values: *mut *mut ::core::ffi::c_void,
+        address: CUdeviceptr,
+    ) -> CUresult;
     pub fn cuStreamCreate(stream: *mut CUstream, flags: ::core::ffi::c_uint) -> CUresult;
     pub fn cuStreamDestroy_v2(stream: CUstream) -> CUresult;
     pub fn cuStreamSynchronize(stream: CUstream) -> CUresult;

@@ -64,6 +64,10 @@ typedef enum {
 } CUmemorytype;
 
 typedef enum {
+    CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2
+} CUpointer_attribute;
+
+typedef enum {
     CU_STREAM_CAPTURE_MODE_GLOBAL = 0,
     CU_STREAM_CAPTURE_MODE_RELAXED = 2
 } CUstreamCaptureMode;

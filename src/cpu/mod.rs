@@ -1,13 +1,15 @@
 //! The host as a device: heap memory, and work that is done when it is submitted.
 #![allow(unsafe_code)]
 
-use crate::backend::{ALIGNMENT, Backend, Op, Place, Queue};
+pub(crate) mod heap;
+
+use crate::backend::{Backend, Op, Queue};
 use crate::plan::Means;
-use crate::{DeviceId, DeviceInfo, Memory, Result, strided};
-use std::alloc;
+use crate::strided::{Copier, Transfer};
+use crate::{DeviceId, DeviceInfo, Memory, Result};
 use std::sync::LazyLock;
 
-pub(crate) struct Cpu;
+pub(crate) struct Cpu(pub Copier);
 
 impl Backend for Cpu {
     fn info(&self) -> &DeviceInfo {
@@ -20,7 +22,7 @@ impl Backend for Cpu {
     }
 
     fn means(&self) -> Means {
-        Means { host: true, kernels: true, mapped: true, scratch: false, max_pitch: 0 }
+        Means { host: true, ..Means::all(0) }
     }
 
     fn load_kernels(&self) -> Result<bool> {
@@ -32,20 +34,16 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, _: Memory, bytes: usize) -> Result<Option<u64>> {
-        let Ok(layout) = alloc::Layout::from_size_align(bytes.max(1), ALIGNMENT) else {
-            return Ok(None);
-        };
-        // SAFETY: the size is not 0.
-        let start = unsafe { alloc::alloc(layout) };
-        Ok((!start.is_null()).then(|| Place::host(start).allocation))
+        Ok(heap::allocate(bytes))
     }
 
     unsafe fn release(&self, _: Memory, allocation: u64, bytes: usize) {
-        let start = std::ptr::with_exposed_provenance_mut(allocation as usize);
-        // SAFETY: `allocate` returned this pointer, for this layout.
-        unsafe {
-            alloc::dealloc(start, alloc::Layout::from_size_align_unchecked(bytes.max(1), ALIGNMENT))
-        }
+        // SAFETY: the caller's promise.
+        unsafe { heap::release(allocation, bytes) }
+    }
+
+    fn is_pinned(&self, _: u64) -> bool {
+        false
     }
 
     fn create_queue(&self) -> Result<Queue> {
@@ -58,10 +56,11 @@ impl Backend for Cpu {
         match op {
             // SAFETY: the caller vouches for the memory, and all of it is the host's.
             Op::Dma { src, dst, walk } | Op::Kernel { src, dst, walk } => unsafe {
-                strided::copy(src.pointer(0), dst.pointer(0), walk);
+                let whole = Transfer { bytes: walk.bytes(), to_gpu: false };
+                self.0.copy(src.pointer(0), dst.pointer(0), walk, whole);
             },
             // SAFETY: as above.
-            Op::Set { dst, len, byte } => unsafe { dst.pointer(0).write_bytes(byte, len) },
+            Op::Set { dst, len, byte } => unsafe { self.0.set(dst.pointer(0), len, byte) },
         }
         Ok(())
     }

@@ -75,13 +75,10 @@ impl Gpu {
 
     pub fn means(&self) -> Result<Means> {
         Ok(Means {
-            host: false,
-            kernels: true,
             // With unified addressing, a kernel uses the host's own address.
             mapped: self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? != 0
                 && self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? != 0,
-            scratch: true,
-            max_pitch: self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?,
+            ..Means::all(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?)
         })
     }
 

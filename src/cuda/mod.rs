@@ -10,7 +10,9 @@ pub(crate) use discover::{count, enumerate};
 
 use crate::backend::{Backend, Op, Place, Queue};
 use crate::plan::Means;
-use crate::sys::{CUresult, CUstream, CallError, HostAllocFlags, StreamFlags};
+use crate::sys::{
+    CUmemorytype, CUpointer_attribute, CUresult, CUstream, CallError, HostAllocFlags, StreamFlags,
+};
 use crate::{DeviceInfo, Error, Memory, Result};
 use context::Context;
 use discover::Gpu;
@@ -112,6 +114,17 @@ impl Backend for Cuda {
         });
     }
 
+    fn is_pinned(&self, address: u64) -> bool {
+        let mut attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+        let mut kind = CUmemorytype(0);
+        let mut value = (&raw mut kind).cast();
+        // SAFETY: the pointers are to locals, and the value has the attribute's type.
+        let asked = self.context.call(|driver| unsafe {
+            driver.cuPointerGetAttributes(1, &mut attribute, &mut value, address)
+        });
+        asked.is_ok() && kind == CUmemorytype::CU_MEMORYTYPE_HOST
+    }
+
     fn create_queue(&self) -> Result<Queue> {
         let (mut stream, flags) = (null_mut(), StreamFlags::NON_BLOCKING);
         // SAFETY: the context is bound, and the pointer is to a local.
@@ -156,8 +169,8 @@ impl Backend for Cuda {
 
     unsafe fn wait(&self, queue: Queue) -> Result<()> {
         // The driver is asked even if the device counts as lost: only it knows that work has ended.
-        // SAFETY: the caller's promise. An explicit stream needs no current context.
         let wait = || {
+            // SAFETY: the caller's promise. An explicit stream needs no current context.
             self.context.call_anyway(|driver| unsafe { driver.cuStreamSynchronize(stream(queue)) })
         };
         let Err(first) = wait() else {

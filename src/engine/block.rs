@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::backend::{ALIGNMENT, Backend, Place};
-use crate::cpu::Cpu;
+use crate::cpu::heap;
 use crate::pool::{Slot, Source};
 use crate::{Error, Memory, Result};
 use std::sync::Arc;
@@ -12,11 +12,16 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) struct Block {
     engine: Arc<Engine>,
     place: Place,
-    /// An empty block has none.
+    /// A block that is empty, or that someone else owns, has none.
     slot: Option<Slot>,
 }
 
 impl Block {
+    /// Stands for memory that its holder keeps alive by other means.
+    pub fn unpooled(engine: &Arc<Engine>, place: Place) -> Self {
+        Self { engine: engine.clone(), place, slot: None }
+    }
+
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
     }
@@ -56,21 +61,20 @@ impl Engine {
     /// Pinned memory while it lasts, then pageable.
     pub fn allocate_host(self: &Arc<Self>, bytes: usize, align: usize) -> Result<Block> {
         match self.allocate(Memory::Pinned, bytes, align) {
-            Err(Error::OutOfMemory { .. }) => {
-                let block = self.allocate(Memory::Pageable, bytes, align)?;
-                self.pageable_fallbacks.fetch_add(1, Relaxed);
-                Ok(block)
-            }
+            Err(Error::OutOfMemory { .. }) => self.allocate_fallback(bytes, align),
             pinned => pinned,
         }
     }
 
+    /// Pageable memory that stands in for pinned.
+    pub(super) fn allocate_fallback(self: &Arc<Self>, bytes: usize, align: usize) -> Result<Block> {
+        let block = self.allocate(Memory::Pageable, bytes, align)?;
+        self.pageable_fallbacks.fetch_add(1, Relaxed);
+        Ok(block)
+    }
+
     pub(super) fn source(&self, memory: Memory) -> impl Source {
-        let backend: &dyn Backend = match memory {
-            Memory::Pageable => &Cpu,
-            Memory::Device | Memory::Pinned => &*self.backend,
-        };
-        Supplier { backend, memory }
+        Supplier { backend: &*self.backend, memory }
     }
 }
 
@@ -81,12 +85,20 @@ struct Supplier<'a> {
 
 impl Source for Supplier<'_> {
     fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
-        self.backend.allocate(self.memory, bytes)
+        match self.memory {
+            Memory::Pageable => Ok(heap::allocate(bytes)),
+            memory => self.backend.allocate(memory, bytes),
+        }
     }
 
     fn release(&self, allocation: u64, bytes: usize) {
         // SAFETY: only this memory's pool calls here, once for each allocation, when no `Block`
         // of it is left.
-        unsafe { self.backend.release(self.memory, allocation, bytes) }
+        unsafe {
+            match self.memory {
+                Memory::Pageable => heap::release(allocation, bytes),
+                memory => self.backend.release(memory, allocation, bytes),
+            }
+        }
     }
 }

@@ -34,9 +34,13 @@ impl<'a> Lease<'a> {
     /// # Safety
     /// As for [`submit`](Self::submit).
     pub unsafe fn copy(&mut self, mover: Mover, src: Place, dst: Place, walk: &Walk) -> Result<()> {
-        if mover == Mover::Kernel {
-            // SAFETY: the caller's promise.
-            return unsafe { self.submit(Op::Kernel { src, dst, walk }) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            if mover == Mover::Kernel {
+                return self.submit(Op::Kernel { src, dst, walk });
+            } else if walk.axes.is_empty() {
+                return self.submit(Op::Dma { src, dst, walk });
+            }
         }
         let Dma { mut call, starts } = Dma::new(walk, self.engine.means.max_pitch);
         for start in starts.offsets() {

@@ -5,17 +5,21 @@ mod block;
 mod lease;
 mod run;
 mod staged;
+mod staging;
 
 pub(crate) use block::Block;
 
 use crate::backend::{Backend, Queue};
 use crate::cpu::Cpu;
 use crate::fork::Birth;
-use crate::plan::Means;
+use crate::layout::Walk;
+use crate::plan::{Means, Route, STAGING};
 use crate::pool::Pool;
+use crate::strided::Copier;
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
 use lease::Lease;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use staging::Budgets;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// The host rarely refuses memory, so a pool of it bounds its own cache.
@@ -27,23 +31,30 @@ pub(crate) struct Settings {
     pub device_limit: Option<usize>,
     pub pinned_limit: Option<usize>,
     pub dma_only: bool,
+    pub threads: Option<usize>,
 }
 
 pub(crate) struct Engine {
     backend: Box<dyn Backend>,
     means: Means,
+    copier: Copier,
     /// In a forked child, our locks may be held by threads that are gone. It takes none of them.
     birth: Birth,
     device: Pool,
     pinned: Pool,
     pageable: Pool,
     idle_queues: Mutex<Vec<Queue>>,
-    scratch_in_use: AtomicUsize,
+    budgets: Budgets,
     pageable_fallbacks: AtomicU64,
 }
 
 impl Engine {
-    pub fn new(backend: impl Backend + 'static, settings: &Settings) -> Self {
+    pub fn new<B: Backend + 'static>(
+        backend: impl FnOnce(&Copier) -> B,
+        settings: &Settings,
+    ) -> Self {
+        let copier = Copier::new(settings.threads);
+        let backend = backend(&copier);
         let total = backend.info().total_memory;
         let mut means = backend.means();
         means.kernels &= means.host || !settings.dma_only;
@@ -53,32 +64,51 @@ impl Engine {
         Self {
             backend: Box::new(backend),
             means,
+            copier,
             birth: Birth::now(),
             device: Pool::new(Memory::Device, device_limit, device_cache),
             pinned: Pool::new(Memory::Pinned, pinned_limit.unwrap_or(usize::MAX), HOST_CACHE),
             pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
             idle_queues: Mutex::default(),
-            scratch_in_use: AtomicUsize::new(0),
+            budgets: Budgets::default(),
             pageable_fallbacks: AtomicU64::new(0),
         }
     }
 
+    pub fn cpu(settings: &Settings) -> Self {
+        Self::new(|copier| Cpu(copier.clone()), settings)
+    }
+
     /// A CPU engine with default settings. A block that is its only user leaves nothing cached.
     pub fn host() -> Arc<Self> {
-        Arc::new(Self::new(Cpu, &Settings::default()))
+        Arc::new(Self::cpu(&Settings::default()))
     }
 
     pub fn info(&self) -> &DeviceInfo {
         self.backend.info()
     }
 
+    pub fn copier(&self) -> &Copier {
+        &self.copier
+    }
+
     /// Does now what the first copies would otherwise pay for.
-    pub fn warm_up(&self) -> Result<()> {
+    pub fn warm_up(self: &Arc<Self>) -> Result<()> {
         self.backend.check()?;
         if self.means.kernels {
             self.backend.load_kernels()?;
         }
-        let _both_lanes = (Lease::new(self)?, Lease::new(self)?);
+        self.copier.warm_up();
+        // Pipelines leave their queues and their ring in the pools.
+        for size in STAGING {
+            let walk = Walk::dense(size.bytes);
+            let mut means = self.means_for(&walk);
+            if let Route::Staged(stages) =
+                Route::choose(&walk, Memory::Pageable, Memory::Device, means)
+            {
+                self.pipeline(&stages, &mut means)?;
+            }
+        }
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::{Engine, Lease};
 use crate::backend::{Op, Place};
 use crate::layout::Walk;
-use crate::plan::{Means, Plan, Route, Wire, relay_chunks};
+use crate::plan::{CREW_BYTES, DRIVER_STAGED_BYTES, Means, Plan, Route, STAGING, Wire};
 use crate::{Memory, Result};
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ impl Engine {
     /// The plan that [`copy`](Self::copy) follows while memory for staging lasts.
     pub fn plan(&self, src: Place, dst: Place, walk: Walk) -> Result<Plan> {
         self.backend.check()?;
-        let (src, dst, mut means) =
-            (self.classify(src).memory, self.classify(dst).memory, self.means);
+        let (src, dst, mut means) = self.survey(src, dst, &walk);
+        let (src, dst) = (src.memory, dst.memory);
         let route = self.route(&walk, src, dst, &mut means)?;
         Ok(Plan { walk, src, dst, means, route })
     }
@@ -27,23 +27,30 @@ impl Engine {
         if walk.run == 0 {
             return Ok(());
         }
-        let (src, dst, mut means) = (self.classify(src), self.classify(dst), self.means);
+        let (mut from, mut to, mut means) = self.survey(src, dst, walk);
         loop {
-            match self.route(walk, src.memory, dst.memory, &mut means)? {
-                Route::Direct(mover) => {
-                    let mut lease = Lease::new(self)?;
-                    // SAFETY: the caller's promise outlasts the lease.
-                    unsafe { lease.copy(mover, src, dst, walk) }?;
-                    return lease.wait();
-                }
-                Route::Staged(stages) => {
-                    if let Some(pipeline) = self.pipeline(&stages, &mut means)? {
-                        // SAFETY: the caller's promise; the stages are of the same walk.
-                        return unsafe { pipeline.run(src, dst) };
+            let route = self.route(walk, from.memory, to.memory, &mut means)?;
+            // SAFETY: the caller's promise outlasts the lease, and the route is of the same walk.
+            let result = unsafe {
+                match &route {
+                    Route::Direct(mover) => {
+                        let mut lease = Lease::new(self)?;
+                        lease.copy(*mover, from, to, walk).and_then(|()| lease.wait())
                     }
+                    Route::Staged(stages) => match self.pipeline(stages, &mut means)? {
+                        Some(pipeline) => pipeline.run(from, to),
+                        None => continue,
+                    },
+                    Route::Relay(wire) => self.relay(from, to, wire),
                 }
-                // SAFETY: the caller's promise; the wire is of the same walk.
-                Route::Relay(wire) => return unsafe { self.relay(src, dst, &wire) },
+            };
+            // The driver refuses a slice of which another library has pinned only a part.
+            let borrowed = src.memory == Memory::Pageable || dst.memory == Memory::Pageable;
+            match result {
+                Err(error) if error.is_refusal() && borrowed && !route.has_host_pass() => {
+                    (from, to, means.slices) = (src, dst, false);
+                }
+                result => return result,
             }
         }
     }
@@ -70,8 +77,10 @@ impl Engine {
     /// # Safety
     /// As for [`copy`](Self::copy).
     unsafe fn relay(self: &Arc<Self>, src: Place, dst: Place, wire: &Wire) -> Result<()> {
-        relay_chunks(wire).try_for_each(|chunk| {
-            let host = self.allocate_host(chunk.bytes().next_power_of_two(), 1)?;
+        let size = STAGING.iter().rposition(|size| size.ring > 0).unwrap_or(0);
+        let pinned = self.staging(Memory::Pinned, size)?;
+        let host = pinned.map_or_else(|| self.pageable_staging(size), Ok)?;
+        wire.chunks(|_| STAGING[size].bytes).try_for_each(|chunk| {
             // SAFETY: the block is ours and holds the chunk; the rest is the caller's promise.
             unsafe {
                 self.copy(src, host.place(), &chunk.pack())?;
@@ -90,13 +99,28 @@ impl Engine {
         Ok(Route::choose(walk, src, dst, *means))
     }
 
-    /// Recognises a borrowed slice that lies in our pinned memory.
-    fn classify(&self, place: Place) -> Place {
-        let borrowed = place.memory == Memory::Pageable && !self.means.host;
-        if borrowed && self.pinned.contains(place.address(0)) {
-            Place { memory: Memory::Pinned, ..place }
-        } else {
-            place
+    /// Recognises a borrowed slice that lies in pinned memory, and finds the means of a copy.
+    fn survey(&self, mut src: Place, mut dst: Place, walk: &Walk) -> (Place, Place, Means) {
+        let (host, at) =
+            if src.memory == Memory::Device { (&mut dst, walk.dst) } else { (&mut src, walk.src) };
+        let small = walk.run <= DRIVER_STAGED_BYTES && walk.axes.is_empty();
+        if self.means.host || host.memory == Memory::Device || small {
+            return (src, dst, self.means);
         }
+        let mut means = self.means_for(walk);
+        if host.memory == Memory::Pageable {
+            if self.pinned.contains(host.address(at)) {
+                host.memory = Memory::Pinned;
+            } else if walk.bytes() > DRIVER_STAGED_BYTES && self.backend.is_pinned(host.address(at))
+            {
+                // Another library's memory may have other addresses on the GPU, or none.
+                (host.memory, means.mapped) = (Memory::Pinned, false);
+            }
+        }
+        (src, dst, means)
+    }
+
+    pub(super) fn means_for(&self, walk: &Walk) -> Means {
+        Means { crew: walk.bytes() > CREW_BYTES && self.copier.threads() > 1, ..self.means }
     }
 }

@@ -63,7 +63,7 @@ impl Layout {
 
     /// Row-major with no gaps.
     pub fn dense(shape: &[usize]) -> Result<Self> {
-        Self::new(shape, &row_major(shape, 1), 0)
+        Self::new(shape, &row_major(shape), 0)
     }
 
     /// Rows that start `pitch` elements apart. The first axis counts the rows, and the others are
@@ -73,7 +73,7 @@ impl Layout {
         if pitch < row {
             return Err(Error::PitchTooSmall { pitch, row });
         }
-        let mut strides = row_major(shape, 1);
+        let mut strides = row_major(shape);
         strides[0] = pitch.try_into().map_err(|_| Error::Overflow(format!("pitch {pitch}")))?;
         Self::new(shape, &strides, 0)
     }
@@ -113,10 +113,11 @@ impl Layout {
     }
 
     /// One dense axis over memory that exists, whose length therefore fits an `isize`.
+    #[inline]
     pub(crate) fn flat(len: usize) -> Self {
         Self {
-            shape: PerAxis::from_slice(&[len]),
-            strides: PerAxis::from_slice(&[1]),
+            shape: PerAxis::from_buf_and_len([len, 0, 0, 0, 0, 0], 1),
+            strides: PerAxis::from_buf_and_len([1, 0, 0, 0, 0, 0], 1),
             offset: 0,
             len,
             reach: (0, (len as isize - 1).max(0)),
@@ -164,9 +165,9 @@ fn measure(shape: &[usize], strides: &[isize], offset: usize) -> Option<(usize, 
     Some((len as usize, (first, last)))
 }
 
-/// Row-major strides that end in `step`. Where one saturates, the shape is empty or overflows.
-fn row_major(shape: &[usize], mut step: isize) -> PerAxis<isize> {
-    let mut strides = PerAxis::from_elem(0, shape.len());
+/// Row-major strides. Where one saturates, the shape is empty or overflows.
+fn row_major(shape: &[usize]) -> PerAxis<isize> {
+    let (mut strides, mut step) = (PerAxis::from_elem(0, shape.len()), 1isize);
     for (stride, &n) in strides.iter_mut().zip(shape).rev() {
         *stride = step;
         step = step.saturating_mul(n.try_into().unwrap_or(isize::MAX));

@@ -1,6 +1,6 @@
 //! A copy as nested loops over bytes, with no trace of element types or of the original axes.
 
-use super::{Layout, PerAxis, row_major};
+use super::{Layout, PerAxis};
 use crate::{Error, Result};
 
 /// One loop of a walk: its count, and the bytes that each side moves per step.
@@ -44,12 +44,14 @@ impl Axis {
 }
 
 impl Walk {
+    #[inline]
     pub fn dense(run: usize) -> Self {
         Self { run, axes: Axes::new(), src: 0, dst: 0 }
     }
 
     /// Pairs two layouts that are within bounds. Their shapes must be equal, except that a single
     /// axis stands for any shape of its length. An empty copy has a `run` of 0.
+    #[inline]
     pub fn between(src: &Layout, dst: &Layout, element: usize) -> Result<Self> {
         let shape = match (src.shape(), dst.shape()) {
             ([_], shape) | (shape, [_]) if src.len == dst.len => shape,
@@ -64,28 +66,31 @@ impl Walk {
         if src.is_empty() {
             return Ok(Self::dense(0));
         }
-        let strides = |layout: &Layout| match *layout.strides() {
-            [step] => row_major(shape, step),
-            ref strides => PerAxis::from_slice(strides),
-        };
-        let (from, to, size) = (strides(src), strides(dst), element as isize);
+        let size = element as isize;
+        let (from, to) = (src.offset as isize * size, dst.offset as isize * size);
+        let mut walk = Self { src: from, dst: to, ..Self::dense(element) };
+        // A single axis steps through `shape` in row-major order.
+        let mut inner = 1;
         // The stride of an axis of length 1 means nothing, and may overflow.
-        let axes = (0..shape.len()).rev().filter(|&i| shape[i] > 1).map(|i| Axis {
-            len: shape[i],
-            src: from[i] * size,
-            dst: to[i] * size,
-        });
-        let walk = Self {
-            run: element,
-            axes: axes.collect(),
-            src: src.offset as isize * size,
-            dst: dst.offset as isize * size,
-        };
-        Ok(walk.reduce())
+        for (i, &len) in shape.iter().enumerate().rev().filter(|&(_, &len)| len > 1) {
+            let step = |layout: &Layout| match *layout.strides() {
+                [step] => step * inner * size,
+                ref strides => strides[i] * size,
+            };
+            walk.axes.push(Axis { len, src: step(src), dst: step(dst) });
+            inner *= len as isize;
+        }
+        walk.simplify();
+        Ok(walk)
     }
 
     /// The same copy in the fewest loops, writing upwards.
     pub fn reduce(mut self) -> Self {
+        self.simplify();
+        self
+    }
+
+    fn simplify(&mut self) {
         for axis in self.axes.iter_mut().filter(|axis| axis.dst < 0) {
             axis.reverse(&mut self.src, &mut self.dst);
         }
@@ -105,7 +110,6 @@ impl Walk {
             }
         }
         self.axes.truncate(kept);
-        self
     }
 
     /// The number of runs.
@@ -125,9 +129,19 @@ impl Walk {
 
     /// The source and destination offsets of each run, in order.
     pub fn offsets(&self) -> impl Iterator<Item = (isize, isize)> {
+        self.offsets_from(0)
+    }
+
+    /// The same, without the runs before `first`.
+    #[inline]
+    pub fn offsets_from(&self, first: usize) -> impl Iterator<Item = (isize, isize)> {
         let mut index = PerAxis::from_elem(0usize, self.axes.len());
-        let mut next = (self.src, self.dst);
-        (0..self.rows()).map(move |_| {
+        let (mut next, mut rest) = ((self.src, self.dst), first);
+        for (i, axis) in index.iter_mut().zip(&self.axes).take_while(|_| first > 0) {
+            (*i, rest) = (rest % axis.len, rest / axis.len);
+            next = (next.0 + *i as isize * axis.src, next.1 + *i as isize * axis.dst);
+        }
+        (first..self.rows()).map(move |_| {
             let current = next;
             for (i, axis) in index.iter_mut().zip(&self.axes) {
                 let wraps = *i + 1 == axis.len;

@@ -8,12 +8,13 @@ mod wire;
 
 pub use describe::Plan;
 pub(crate) use dma::Dma;
-pub(crate) use tuning::MAX_SCRATCH;
+pub(crate) use tuning::{CREW_BYTES, DRIVER_STAGED_BYTES, STAGING};
 pub(crate) use wire::Wire;
 
 use crate::Memory;
 use crate::layout::Walk;
 use tuning::*;
+use wire::CHUNK_STEPS;
 
 /// What a copy may use.
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +26,34 @@ pub(crate) struct Means {
     pub mapped: bool,
     /// Device memory can be spared for staging.
     pub scratch: bool,
+    /// Pinned memory can be spared for staging.
+    pub ring: bool,
+    /// The copy is large, and other threads can help with its host pass.
+    pub crew: bool,
+    /// The largest staging that can be had, as an index of `STAGING`.
+    pub size: usize,
+    /// The driver accepts the pageable side, and stages it itself.
+    pub slices: bool,
     /// The largest step between rows in one DMA call.
     pub max_pitch: usize,
+}
+
+impl Means {
+    /// Those of a GPU that lacks nothing.
+    pub fn all(max_pitch: usize) -> Self {
+        let (kernels, mapped, scratch, ring, crew, slices) = (true, true, true, true, true, true);
+        Self {
+            host: false,
+            kernels,
+            mapped,
+            scratch,
+            ring,
+            crew,
+            slices,
+            size: STAGING.len() - 1,
+            max_pitch,
+        }
+    }
 }
 
 /// What moves the bytes from one memory to the other.
@@ -37,14 +64,13 @@ pub(crate) enum Mover {
 }
 
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant)] // It lives on the stack, for one call.
 pub(crate) enum Route {
     /// Straight from source to destination.
     Direct(Mover),
     /// Between host and device, through a dense form.
-    Staged(Stages),
+    Staged(Box<Stages>),
     /// Within a device that has no kernels: down to the host and up again.
-    Relay(Wire),
+    Relay(Box<Wire>),
 }
 
 /// The link, with a pass on one side of it or both. A pass packs or unpacks the dense form.
@@ -55,6 +81,8 @@ pub(crate) struct Stages {
     pub host_pass: bool,
     pub link: Mover,
     pub device_pass: bool,
+    /// Each lane's staging, as an index of `STAGING`.
+    pub size: usize,
 }
 
 impl Route {
@@ -62,22 +90,21 @@ impl Route {
         if means.host {
             return Self::Direct(Mover::Kernel);
         }
-        if walk.axes.is_empty() {
-            return Self::Direct(Mover::Dma);
-        }
         match (src, dst) {
+            (Memory::Device, Memory::Device) if walk.axes.is_empty() => Self::Direct(Mover::Dma),
             (Memory::Device, Memory::Device) if means.kernels => Self::Direct(Mover::Kernel),
             // Within a device, DMA may refuse pitches that the driver did not choose.
-            (Memory::Device, Memory::Device) => Self::Relay(Wire::in_dst_order(walk)),
+            (Memory::Device, Memory::Device) => Self::Relay(Wire::in_dst_order(walk).into()),
             (Memory::Device, host) => Self::across_link(walk, host, false, means),
             (host, _) => Self::across_link(walk, host, true, means),
         }
     }
 
     fn across_link(walk: &Walk, host: Memory, upload: bool, means: Means) -> Self {
-        let fast = |walk: &Walk| Dma::new(walk, means.max_pitch).is_fast();
+        let fast = |walk: &Walk| walk.axes.is_empty() || Dma::new(walk, means.max_pitch).is_fast();
         let pinned = host == Memory::Pinned;
-        if (pinned || walk.bytes() <= DRIVER_STAGED_BYTES) && fast(walk) {
+        let driver_stages = means.slices && (walk.bytes() <= DRIVER_STAGED_BYTES || !means.ring);
+        if (pinned || driver_stages) && fast(walk) {
             return Self::Direct(Mover::Dma);
         }
         // Whoever reorders best gets the strides: a kernel if there is one, else the host.
@@ -95,7 +122,16 @@ impl Route {
             (true, true) => (Mover::Kernel, false),
             (device_pass, _) => (Mover::Dma, device_pass),
         };
-        Self::Staged(Stages { wire, upload, host_pass, link, device_pass })
+        let size = match wire.bytes() {
+            _ if host_pass => usize::from(means.crew && means.ring),
+            bytes => STAGING.iter().filter(|size| bytes > size.bytes).count(),
+        };
+        let size = size.min(means.size);
+        Self::Staged(Stages { wire, upload, host_pass, link, device_pass, size }.into())
+    }
+
+    pub fn has_host_pass(&self) -> bool {
+        matches!(self, Self::Staged(stages) if stages.host_pass)
     }
 
     pub fn uses_kernels(&self) -> bool {
@@ -107,21 +143,21 @@ impl Route {
     }
 }
 
-/// The chunks of a relayed copy.
-pub(crate) fn relay_chunks(wire: &Wire) -> impl Iterator<Item = Wire> {
-    wire.chunks(|_| MAX_CHUNK)
+/// The parts of a copy between which its progress is reported. They follow the host's side.
+pub(crate) fn progress_steps(walk: &Walk, upload: bool, element: usize) -> Vec<Walk> {
+    let by_source = upload.then(|| Wire::in_src_order(walk)).filter(|wire| !wire.has_repeats());
+    let wire = by_source.unwrap_or_else(|| Wire::in_dst_order(walk));
+    let step = (wire.bytes() / 8).clamp(PROGRESS_STEP.0, PROGRESS_STEP.1);
+    // No step ends within an element.
+    let step = step.next_multiple_of(element.saturating_mul(CHUNK_STEPS));
+    wire.chunks(|_| step).map(Wire::into_walk).collect()
 }
 
 impl Stages {
     /// How many chunks are under way at once, each with its own queue and staging.
     pub fn lanes(&self) -> usize {
-        if self.wire.bytes() <= self.chunk_size(0) { 1 } else { 2 }
-    }
-
-    /// The staging that a lane needs. Powers of two keep the pools' variety small.
-    pub fn lane_bytes(&self) -> usize {
-        let most = if self.host_pass { MAX_HOST_CHUNK } else { MAX_CHUNK };
-        self.wire.bytes().min(most).next_power_of_two()
+        let most = if self.host_pass { LANES.1 } else { LANES.0 };
+        self.wire.bytes().div_ceil(self.chunk_size(0)).min(most)
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = Wire> {
@@ -130,15 +166,17 @@ impl Stages {
 
     fn chunk_size(&self, at: usize) -> usize {
         let left = self.wire.bytes() - at;
-        let edge = (self.wire.bytes() / 8).clamp(EDGE_CHUNK.0, EDGE_CHUNK.1);
-        let size = if left <= 2 * edge {
-            left
-        } else if self.upload {
-            left - (left / (CHUNK_GROWTH + 1)).max(edge)
-        } else {
-            at.saturating_mul(CHUNK_GROWTH).max(edge)
+        let (least, most) = if self.host_pass { HOST_EDGE_CHUNK } else { EDGE_CHUNK };
+        let edge = (self.wire.bytes() / 8).clamp(least, most);
+        let size = match (self.host_pass, self.upload) {
+            (true, _) if left <= edge * 3 / 2 => left,
+            // The link and the host wait for each other at both ends.
+            (true, _) => at.min(left / 2).max(edge),
+            _ if left <= 2 * edge => left,
+            (_, true) => left - (left / (CHUNK_GROWTH + 1)).max(edge),
+            (_, false) => at.saturating_mul(CHUNK_GROWTH).max(edge),
         };
-        size.min(self.lane_bytes())
+        size.min(STAGING[self.size].bytes)
     }
 
     /// What the link moves for `chunk`, after any packing and before any unpacking.

@@ -1,4 +1,4 @@
-//! Every threshold that planning uses. `docs/performance.md` has the measurements behind them.
+//! Every threshold that planning uses.
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -13,18 +13,37 @@ pub(super) const SOME_ROWS: (usize, usize) = (16 * 1024, 128);
 pub(super) const BYTES_PER_CALL: usize = 4 * MIB;
 /// Up to this many words, a kernel that reaches host memory itself beats a kernel and a DMA.
 pub(super) const DIRECT_WORDS: usize = 256 * 1024;
-/// Up to this size, the driver stages pageable rows faster than we do.
-pub(super) const DRIVER_STAGED_BYTES: usize = 64 * KIB;
+/// Up to this size, the driver stages pageable memory faster than we do.
+pub(crate) const DRIVER_STAGED_BYTES: usize = 64 * KIB;
 
 /// The link idles while the first chunk is packed or the last is unpacked, so that chunk is an
 /// eighth of the copy, within these bounds.
 pub(super) const EDGE_CHUNK: (usize, usize) = (512 * KIB, 2 * MIB);
 /// A chunk is at most this many times the bytes whose crossing hides its kernel.
 pub(super) const CHUNK_GROWTH: usize = 16;
-/// The largest chunk, a power of two.
-pub(super) const MAX_CHUNK: usize = 16 * MIB;
-/// The largest chunk when the host touches it too, so that it stays in cache.
-pub(super) const MAX_HOST_CHUNK: usize = MIB;
+/// The same bounds when the host touches each chunk too.
+pub(super) const HOST_EDGE_CHUNK: (usize, usize) = (128 * KIB, MIB);
+/// The lanes of a pipeline without a host pass, and with one.
+pub(super) const LANES: (usize, usize) = (2, 3);
+/// Above this size, a host pass that has the crew gains from large chunks.
+pub(crate) const CREW_BYTES: usize = MIB;
 
-/// The device scratch that all of a device's copies may hold at once.
-pub(crate) const MAX_SCRATCH: usize = 64 * MIB;
+/// Progress is reported after each eighth of a copy, within these bounds. The link idles then.
+pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);
+
+/// A size of staging block, and how many of them a device's copies may use at once.
+pub(crate) struct StagingSize {
+    pub bytes: usize,
+    pub scratch: usize,
+    pub ring: usize,
+}
+
+/// Scratch and ring each add up to 64 MiB, so that is also the most they leave in the pools.
+pub(crate) const STAGING: [StagingSize; 3] = [
+    // For a thread that works alone, whose chunk should stay in its cache.
+    StagingSize { bytes: 512 * KIB, scratch: 16, ring: 96 },
+    // For the one host pass that has the crew.
+    StagingSize { bytes: 4 * MIB, scratch: 6, ring: 4 },
+    // For a device pass alone.
+    StagingSize { bytes: 16 * MIB, scratch: 2, ring: 0 },
+];

@@ -4,7 +4,7 @@ use crate::layout::{Axes, Axis, Walk};
 
 /// A chunk that ends inside an axis takes a multiple of this many steps, where it can. The next
 /// one then starts aligned, and on a whole tile.
-const CHUNK_STEPS: usize = 64;
+pub(super) const CHUNK_STEPS: usize = 64;
 
 /// A walk whose axes are in the order of its dense form.
 #[derive(Clone, Debug)]
@@ -39,6 +39,11 @@ impl Wire {
 
     pub fn has_repeats(&self) -> bool {
         !self.repeats.is_empty()
+    }
+
+    /// From the source to the destination, without the repeats.
+    pub fn into_walk(self) -> Walk {
+        self.walk.reduce()
     }
 
     /// From the source to the dense form.

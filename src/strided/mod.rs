@@ -1,56 +1,173 @@
 //! Strided copies in host memory, for the CPU device and for staging alike.
+//!
+//! A walk is done by one of three loops: [`rows`] for long runs, [`tiles`] where the two sides
+//! advance along different axes, and [`lines`] for the rest. Each counts its work in units, which
+//! the threads of a [`Crew`] share out.
 #![allow(unsafe_code)]
 
+mod crew;
+mod lines;
+mod pages;
+mod rows;
+mod shuffle;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tiles;
+mod tuning;
+
+pub(crate) use pages::advise_huge;
+
 use crate::layout::{Axis, Walk};
+use crew::Crew;
+use fearless_simd::Level;
+use lines::{Lines, Roles};
+use rows::Rows;
+use std::ops::Range;
+use std::sync::Arc;
+use tiles::Tiles;
+use tuning::{SHARE, SMALL, STREAM, TASK, WAKE};
 
-/// The side of a block of a transposition, in runs.
-const BLOCK: usize = 32;
+const CACHE_LINE: usize = 64;
 
-/// Copies a reduced walk.
-///
-/// # Safety
-/// Every run is readable from `src` and writable from `dst`, the two sides are disjoint, and
-/// nothing else writes either.
-pub(crate) unsafe fn copy(src: *const u8, dst: *mut u8, walk: &Walk) {
-    // The two innermost loops: one writes nearest, and the other reads nearest of the rest.
-    let mut outer = walk.clone();
-    let mut take = |i: Option<usize>| i.map_or(Axis::ONCE, |i| outer.axes.remove(i));
-    let y = take((1..walk.axes.len()).min_by_key(|&i| walk.axes[i].src.unsigned_abs()));
-    let x = take(walk.axes.first().map(|_| 0));
-    let plane = match walk.run {
-        1 => plane::<1>,
-        2 => plane::<2>,
-        3 => plane::<3>,
-        4 => plane::<4>,
-        8 => plane::<8>,
-        16 => plane::<16>,
-        _ => plane::<0>,
-    };
-    for (from, to) in outer.offsets() {
-        // SAFETY: these are the walk's runs.
-        unsafe { plane(src.offset(from), dst.offset(to), walk.run, x, y) }
+/// Copies on the host, with a crew of threads. Clones share the crew.
+#[derive(Clone)]
+pub(crate) struct Copier {
+    crew: Arc<Crew>,
+    level: Level,
+}
+
+/// What a copy is part of.
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer {
+    /// The size of the whole.
+    pub bytes: usize,
+    /// The GPU reads the destination next, so it is no use in a core's cache.
+    pub to_gpu: bool,
+}
+
+/// The memory of one copy, and how it is written.
+#[derive(Clone, Copy)]
+struct Ends {
+    src: *const u8,
+    dst: *mut u8,
+    /// Stores bypass the cache.
+    stream: bool,
+    level: Level,
+}
+
+// SAFETY: the threads of a copy write disjoint units, and only read the source.
+unsafe impl Sync for Ends {}
+
+/// A way to do a walk, in independent units.
+trait Loop: Sync {
+    fn units(&self) -> usize;
+
+    /// # Safety
+    /// `ends` is as [`Copier::copy`] asks, and no other call has these units.
+    unsafe fn run(&self, ends: Ends, units: Range<usize>);
+}
+
+impl Copier {
+    /// One with its own crew of `threads`, the caller included, or with the process's crew.
+    pub fn new(threads: Option<usize>) -> Self {
+        Self {
+            level: Level::new(),
+            crew: threads.map_or_else(Crew::shared, |threads| Arc::new(Crew::new(threads))),
+        }
+    }
+
+    /// How many work on a large copy, the caller included.
+    pub fn threads(&self) -> usize {
+        self.crew.threads()
+    }
+
+    /// Starts the threads, which the first large copy would otherwise do.
+    pub fn warm_up(&self) {
+        self.crew.share(2, 1, true, &|_| ());
+    }
+
+    /// Copies a reduced walk.
+    ///
+    /// # Safety
+    /// The source is initialised from the walk's lowest byte to its highest, gaps included. Every
+    /// run is writable from `dst`. The two sides are disjoint, and nothing else writes either.
+    pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, part_of: Transfer) {
+        if walk.axes.len() <= 1 && walk.bytes() < SMALL {
+            let axis = walk.axes.first().copied().unwrap_or(Axis::ONCE);
+            // SAFETY: the caller's promise; this is the whole walk.
+            return unsafe {
+                store::steps(src.offset(walk.src), dst.offset(walk.dst), walk.run, axis)
+            };
+        }
+        let stream = part_of.to_gpu || part_of.bytes >= STREAM;
+        // SAFETY: the caller's promise.
+        unsafe { self.copy_with(Ends { src, dst, stream, level: self.level }, walk, part_of.bytes) }
+    }
+
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    unsafe fn copy_with(&self, ends: Ends, walk: &Walk, whole: usize) {
+        let step = |axis: &Axis| axis.src.unsigned_abs().max(axis.dst.unsigned_abs());
+        let per_run = walk.axes.first().map_or(0, step).min(CACHE_LINE).max(walk.run);
+        let traffic = walk.rows().saturating_mul(per_run);
+        let task = || (traffic / (4 * self.crew.threads())).clamp(TASK.0, TASK.1);
+        let run = |work: &dyn Loop| {
+            let run = |units| {
+                // SAFETY: the caller's promise; the crew hands out each unit once.
+                unsafe { work.run(ends, units) };
+                store::finish(ends.stream);
+            };
+            let units = work.units();
+            if traffic < SHARE {
+                return run(0..units);
+            }
+            let grain = units.div_ceil(traffic.div_ceil(task())).next_power_of_two();
+            self.crew.share(units, grain, traffic.max(whole) >= WAKE, &run);
+        };
+        if walk.axes.is_empty() || walk.run > lines::MAX_RUN {
+            return run(&Rows(walk));
+        }
+        let roles = Roles::new(walk);
+        if let Some(across) = roles.across {
+            let tiles = Tiles::new(walk, across, ends.stream, (traffic >= SHARE).then(task));
+            let between: usize = walk.axes[..across].iter().map(|axis| axis.len).product();
+            if tiles.pay(between) {
+                return run(&tiles);
+            }
+        }
+        run(&Lines::new(walk, &roles, ends.stream));
+    }
+
+    /// Sets `len` bytes.
+    ///
+    /// # Safety
+    /// They are writable from `dst`, and nothing else touches them.
+    pub unsafe fn set(&self, dst: *mut u8, len: usize, byte: u8) {
+        let address = dst.expose_provenance();
+        let set = |part: Range<usize>| {
+            let start = std::ptr::with_exposed_provenance_mut::<u8>(address + part.start);
+            // SAFETY: the caller's promise; the crew hands out each byte once.
+            unsafe { start.write_bytes(byte, part.len()) }
+        };
+        // A huge page at a time, since the memory may be fresh.
+        self.crew.share(len, pages::HUGE, true, &set);
     }
 }
 
-/// Copies the runs of two axes. `RUN` is `run`, or 0 if that has no loop of its own.
-///
-/// # Safety
-/// As for [`copy`].
-unsafe fn plane<const RUN: usize>(src: *const u8, dst: *mut u8, run: usize, x: Axis, y: Axis) {
-    let run = if RUN == 0 { run } else { RUN };
-    let transposed = y.len > 1 && y.src.abs() < x.src.abs();
-    let width = if transposed { BLOCK } else { x.len };
-    for top in (0..y.len).step_by(BLOCK) {
-        for left in (0..x.len).step_by(width) {
-            for j in top as isize..y.len.min(top + BLOCK) as isize {
-                for i in left as isize..x.len.min(left + width) as isize {
-                    // SAFETY: `i` and `j` are within their axes.
-                    unsafe {
-                        let from = src.offset(j * y.src + i * x.src);
-                        from.copy_to_nonoverlapping(dst.offset(j * y.dst + i * x.dst), run);
-                    }
-                }
-            }
-        }
-    }
+/// Cuts `units` of a line that repeats along `outer` into its parts within each repeat: the
+/// offsets of the repeat, and the units within its `len`.
+fn segments(
+    outer: &Walk,
+    len: usize,
+    units: Range<usize>,
+) -> impl Iterator<Item = (isize, isize, Range<usize>)> {
+    let (first, mut start) =
+        if units.start == 0 { (0, 0) } else { (units.start / len, units.start % len) };
+    let mut left = units.len();
+    outer.offsets_from(first).map_while(move |(src, dst)| {
+        let part = start..len.min(start + left);
+        (start, left) = (0, left - part.len());
+        (!part.is_empty()).then_some((src, dst, part))
+    })
 }

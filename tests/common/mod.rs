@@ -36,6 +36,20 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) {
     assert!(passed, "with {mark}: {}\n{stdout}\n{stderr}", output.status);
 }
 
+/// Whether `body` gives true in a forked child. It must take no lock of the test harness.
+#[cfg(unix)]
+pub fn in_forked_child(body: impl FnOnce() -> bool) -> bool {
+    let mut status = -1;
+    // SAFETY: the child leaves by `_exit`, and the pointer is to a local.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit(i32::from(!body())),
+            child => libc::waitpid(child, &mut status, 0),
+        }
+    };
+    status == 0
+}
+
 /// The position of each element, in row-major order: the naive loop that everything is held to.
 pub fn positions(layout: &Layout) -> impl Iterator<Item = usize> {
     (0..layout.len()).map(|mut index| {

@@ -4,7 +4,7 @@ use crate::common::fake::export;
 use crate::common::{counting, layout};
 use crate::{Target, assert_error};
 use pitchline::sys::{self, CUcontext, CUstream, CUstreamCaptureMode as Mode, Driver};
-use pitchline::{Device, Error};
+use pitchline::{Device, Error, View};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -96,11 +96,11 @@ pub fn another_threads_capture_survives(target: Target) {
 #[cfg(unix)]
 pub fn a_forked_child_is_refused(target: Target) {
     let device = target.device();
-    let mut buffer = device.upload(&counting(1000)).unwrap();
+    let buffer = device.upload(&counting(1000)).unwrap();
     let pinned = buffer.read().unwrap();
-    // SAFETY: the child takes no lock of the test harness, and leaves by `_exit`.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
+    let mut handles = Some((device, buffer, pinned));
+    assert!(crate::common::in_forked_child(|| {
+        let (device, mut buffer, pinned) = handles.take().unwrap();
         let results = [
             buffer.fill(1),
             buffer.read().map(drop),
@@ -113,15 +113,35 @@ pub fn a_forked_child_is_refused(target: Target) {
         drop((device, buffer, pinned));
         let cpu_works =
             Device::cpu().upload(&[4u8]).and_then(|buffer| buffer.to_vec()) == Ok(vec![4]);
-        let passed = cpu_works && results.iter().all(|result| *result == Err(Error::Forked));
-        // SAFETY: nothing is left to do in the child.
-        unsafe { libc::_exit(i32::from(!passed)) }
-    }
-    let mut status = -1;
-    // SAFETY: the pointer is to a local.
-    unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(status, 0);
+        cpu_works && results.iter().all(|result| *result == Err(Error::Forked))
+    }));
+    let (_, buffer, pinned) = handles.unwrap();
     assert_eq!((buffer.to_vec().unwrap(), &*pinned), (counting(1000), &counting(1000)[..]));
+}
+
+pub fn slices_that_another_library_has_pinned(target: Target) {
+    const LEN: usize = 1 << 20;
+    let (device, mut data) = (target.device(), counting(LEN));
+    let (pinned, bytes) = (data[LEN / 4..].as_mut_ptr().cast::<c_void>(), 2 * LEN);
+    // SAFETY: these are the functions' types, and the vector outlives its registration.
+    in_primary_context(|_| unsafe {
+        call!(cuMemHostRegister_v2(pinned => *mut c_void, bytes => usize, 0 => u32));
+        let (first, last) = (LEN / 4, 3 * LEN / 4);
+        let mut buffer = device.zeros(last - first).unwrap();
+        let plan = buffer.as_view_mut().plan(&View::from_slice(&data[first..last]).unwrap());
+        assert_eq!(plan.unwrap().route(), "DMA");
+        for range in [first..last, 0..LEN, first..LEN, first - 9..first + 9, last - 9..last + 9] {
+            let (len, slice) = (range.len(), &mut data[range.clone()]);
+            for order in [layout(&[len], &[1], 0), layout(&[len], &[-1], len - 1)] {
+                let mut buffer = device.zeros(len).unwrap();
+                buffer.view_mut(order.clone()).unwrap().write(slice).unwrap();
+                slice.fill(0);
+                buffer.view(order).unwrap().read_into(slice).unwrap();
+                assert!(slice.iter().map(|&at| at as usize).eq(range.clone()), "{range:?}");
+            }
+        }
+        call!(cuMemHostUnregister(pinned => *mut c_void));
+    });
 }
 
 pub fn the_cpu_is_a_foreign_device(target: Target) {

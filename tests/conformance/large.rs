@@ -2,6 +2,7 @@
 
 use crate::Target;
 use crate::common::layout;
+use pitchline::View;
 
 pub fn beyond_32_bits(target: Target) {
     const ROW: usize = 1 << 13;
@@ -28,4 +29,19 @@ pub fn beyond_32_bits(target: Target) {
     assert_eq!(*big.view(far.clone()).unwrap().read().unwrap(), [65538, 65539, 2, 3]);
     big.view_mut(far).unwrap().write(&[5, 6, 7, 8]).unwrap();
     assert_eq!(big.slice(1 << 29..(1 << 29) + 3).unwrap().to_vec().unwrap(), [7, 8, 4]);
+}
+
+pub fn ten_gib_through_the_ring(target: Target) {
+    const ROW: usize = 1 << 20;
+    const ROWS: usize = 1280;
+    let device = target.device();
+    let pattern: Vec<u64> = (0..(ROWS + ROW) as u64).collect();
+    let windows = View::new(&pattern, layout(&[ROWS, ROW], &[1, 1], 0)).unwrap();
+    let big = windows.to_buffer(&device).unwrap();
+    let mut row = vec![0; ROW];
+    for i in 0..ROWS {
+        big.slice(i * ROW..(i + 1) * ROW).unwrap().read_into(&mut row).unwrap();
+        assert!(row == pattern[i..i + ROW], "row {i}");
+    }
+    assert!(device.stats().pinned.cached <= 64 << 20 && device.stats().pageable.cached == 0);
 }

@@ -7,7 +7,9 @@ mod errors;
 mod large;
 mod layouts;
 mod pools;
+mod progress;
 mod properties;
+mod slices;
 
 use common::fake::with_fake;
 use pitchline::{Device, DeviceBuilder};
@@ -92,7 +94,15 @@ suite!([
     pools::scratch_is_bounded,
     pools::elements_are_aligned,
     pools::fresh_threads,
-    pools::concurrent_copies
+    pools::concurrent_copies,
+    slices::any_size_and_alignment,
+    slices::unaligned_bytes,
+    slices::adopting_and_lending,
+    slices::the_ring_is_bounded,
+    slices::inside_a_rayon_pool,
+    progress::steps_are_whole_elements_and_count_repeats,
+    progress::every_byte_is_reported,
+    progress::a_stopped_copy_touches_nothing_more
 ] on
     cpu = Target::Cpu,
     fake = FAKE,
@@ -105,6 +115,7 @@ suite!([
 suite!([
     contexts::the_thread_is_left_as_it_was,
     contexts::another_threads_capture_survives,
+    contexts::slices_that_another_library_has_pinned,
     contexts::the_cpu_is_a_foreign_device,
     properties::plans_name_their_route
 ] on
@@ -118,9 +129,9 @@ suite!([contexts::a_forked_child_is_refused] on
     #[ignore = "needs a GPU"] gpu_fork = GPU
 );
 
-suite!([large::beyond_32_bits] on
-    #[ignore = "needs 10 GiB"] cpu_large = Target::Cpu,
-    #[ignore = "needs 10 GiB"] fake_large = FAKE,
+suite!([large::beyond_32_bits, large::ten_gib_through_the_ring] on
+    #[ignore = "needs 11 GiB"] cpu_large = Target::Cpu,
+    #[ignore = "needs 11 GiB"] fake_large = FAKE,
     #[ignore = "needs a GPU"] gpu_large = GPU,
     #[ignore = "needs a GPU"] gpu_dma_only_large = GPU_DMA_ONLY
 );

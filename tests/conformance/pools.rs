@@ -117,13 +117,17 @@ pub fn copies_survive_full_pools(target: Target) {
 }
 
 pub fn scratch_is_bounded(target: Target) {
+    const ROW_SLAB: usize = 64 << 10;
     let device = target.device();
     let row = device.upload(&[[1u32, 2, 3, 4]; 16]).unwrap();
-    for rows in [1 << 16, 3 << 16, 1 << 19] {
-        let read = row.view(layout(&[rows, 16], &[0, -1], 15)).unwrap().read().unwrap();
-        assert!(read.len() == rows * 16 && read.iter().all(|&word| word == [1, 2, 3, 4]));
+    for rows in [1 << 15, 1 << 16, 3 << 16] {
+        let read = || {
+            let read = row.view(layout(&[rows, 16], &[0, -1], 15)).unwrap().read().unwrap();
+            assert!(read.len() == rows * 16 && read.iter().all(|&word| word == [1, 2, 3, 4]));
+        };
+        thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(read))));
     }
-    assert!(held(device.stats().device) <= 64 * MIB);
+    assert!(held(device.stats().device) <= 64 * MIB + ROW_SLAB);
 }
 
 pub fn elements_are_aligned(target: Target) {

@@ -169,11 +169,15 @@ pub fn fills(target: Target) {
 pub fn plans_name_their_route(target: Target) {
     let (device, len) = (target.device(), 1 << 22);
     let plain = Device::builder().dma_only(true).cuda(0).unwrap();
+    let flat = layout(&[len], &[1], 0);
     let rows = layout(&[1024, 1024], &[2048, 1], 0);
     let planes = layout(&[4, 256, 1024], &[1 << 20, 2048, 1], 0);
     let transposed = layout(&[1024, 1024], &[1, 1024], 0);
     let small = layout(&[64, 64], &[1, 64], 0);
     for (device, strided, (src, dst), route) in [
+        (&device, &flat, (1, 0), "DMA"),
+        (&device, &flat, (2, 0), "host pack > DMA"),
+        (&device, &flat, (0, 2), "DMA > host unpack"),
         (&device, &rows, (0, 1), "2D DMA"),
         (&device, &planes, (1, 0), "3D DMA"),
         (&device, &rows, (0, 2), "2D DMA > host unpack"),

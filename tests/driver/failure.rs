@@ -22,6 +22,7 @@ fn tour(device: &mut Option<Device>) -> Result<()> {
     buffer.view_mut(reversed.clone())?.write(&data)?;
     assert!(*buffer.view(reversed.clone())?.read()? == data);
     assert!(buffer.try_clone()?.view(reversed)?.to_vec()? == data);
+    assert!(device.upload(&data)?.to_vec()? == data);
     Ok(())
 }
 
@@ -107,6 +108,23 @@ fn a_fatal_error_stays_reported() {
                 resume_unwind(Box::new(7))
             }));
             assert_eq!(unwound.unwrap_err().downcast_ref(), Some(&7));
+        });
+    }
+}
+
+#[test]
+fn a_fatal_error_inside_the_ring_ends_the_call() {
+    for nth in ["8", "15", "22"] {
+        fake::with_fake_and("", &[("NTH", nth)], || {
+            let device = Device::cuda(0).unwrap();
+            device.warm_up().unwrap();
+            let (buffer, mut out) = (device.upload(&counting(8 * MIB)).unwrap(), vec![0; 8 * MIB]);
+            fake::fail(nth.parse().unwrap(), 700);
+            assert_error!(buffer.read_into(&mut out), Error::DeviceLost(_));
+            // What did arrive is right: none of it is stale staging.
+            assert!(out.iter().enumerate().all(|(i, &word)| word == 0 || word as usize == i));
+            assert_eq!((out[out.len() - 1], fake::ledger().pending), (0, 0));
+            assert_eq!(device.stats().pinned.live, 0);
         });
     }
 }

@@ -4,6 +4,7 @@ use crate::abi::*;
 use crate::state::{State, Status};
 use std::alloc::{self, Layout};
 use std::ffi::{c_uint, c_void};
+use std::ops::Range;
 
 const FRESH: u8 = 0xCD;
 const FREED: u8 = 0xDD;
@@ -50,6 +51,12 @@ impl State {
     /// Checks a range of host memory, as far as the fake knows it.
     pub fn host_range(&mut self, address: *const c_void, len: usize) -> Status<usize> {
         let address = address as u64;
+        // Like the real driver, it refuses a range that is partly registered.
+        let (start, end) = (address as usize, address as usize + len);
+        let Range { start: first, end: last } = self.registered;
+        if start < last && first < end && (start < first || last < end) {
+            return Err(CUresult::CUDA_ERROR_INVALID_VALUE);
+        }
         let inside =
             self.allocation_at(address).is_none_or(|found| found.resolve(address, len).is_some());
         self.require(inside && (1..DEVICE_SPACE).contains(&address), "bad host range")?;
@@ -115,6 +122,29 @@ export! {
         let mapped = flags & CU_MEMHOSTALLOC_DEVICEMAP != 0;
         state.require(!mapped || state.config.mapped != 0, "this GPU cannot map host memory")?;
         state.allocate(bytes, false, mapped).map(|start| *address = start as *mut c_void)
+    }
+
+    fn cuMemHostRegister_v2(state, address: *mut c_void, bytes: usize, flags: c_uint) {
+        state.require(state.registered.is_empty() && flags == 0, "one plain range is played")?;
+        state.registered = address as usize..address as usize + bytes;
+        Ok(())
+    }
+
+    fn cuMemHostUnregister(state, address: *mut c_void) {
+        state.run_all();
+        let range = std::mem::take(&mut state.registered);
+        state.require(range.start == address as usize, "not registered")
+    }
+
+    fn cuPointerGetAttributes(state, count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr) {
+        let played = count == 1 && *attributes == CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+        state.require(played, "only the memory type is played")?;
+        *(*values).cast() = match state.allocation_at(address) {
+            Some(Allocation { context: Some(_), .. }) => CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            None if !state.registered.contains(&(address as usize)) => CUmemorytype(0),
+            _ => CUmemorytype::CU_MEMORYTYPE_HOST,
+        };
+        Ok(())
     }
 
     fn cuMemFreeHost(state, address: *mut c_void) {

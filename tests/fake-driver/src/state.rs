@@ -23,6 +23,8 @@ pub struct State {
     /// References to each context.
     pub contexts: BTreeMap<usize, usize>,
     pub allocations: BTreeMap<u64, Allocation>,
+    /// Host memory that was pinned in place.
+    pub registered: std::ops::Range<usize>,
     pub streams: BTreeMap<usize, Stream>,
     /// The context of each module.
     pub modules: BTreeMap<usize, usize>,
@@ -67,6 +69,7 @@ pub fn lock() -> MutexGuard<'static, State> {
             fatal: None,
             contexts: BTreeMap::new(),
             allocations: BTreeMap::new(),
+            registered: 0..0,
             streams: BTreeMap::new(),
             modules: BTreeMap::new(),
             capture: None,

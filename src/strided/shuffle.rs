@@ -1,0 +1,140 @@
+//! Lines whose cells are small, as byte shuffles.
+//!
+//! After a few steps, a period, the destination is a whole number of vectors again. Each of them
+//! is put together from a few loads. One program thus covers interleaving and its reverse,
+//! reversal, subsampling, and dropping or reordering channels.
+
+use super::store::prefetch;
+use crate::layout::{Axis, Walk};
+use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x16};
+
+pub(super) const VECTOR: usize = 16;
+/// Beyond this many loads for a vector, scalar moves are as fast.
+const MAX_LOADS: usize = 4;
+/// Working a period out costs as much as moving this many without vectors.
+const MIN_PERIODS: usize = 512;
+const MAX_PERIOD_BYTES: usize = 1024;
+/// A pick that gives 0.
+const NOTHING: u8 = 0x80;
+
+pub(super) struct Shuffle {
+    /// The first period of the line.
+    period: Axis,
+    vectors: Vec<Vector>,
+}
+
+/// One vector of a period's destination.
+struct Vector {
+    dst: isize,
+    /// Where to load, and which of those bytes go where.
+    loads: Vec<(isize, [u8; VECTOR])>,
+}
+
+impl Shuffle {
+    /// `None` if scalar moves are as good for a copy of `total` bytes. Each plane of `cell` is
+    /// dense along `line`.
+    pub fn new(cell: &Walk, line: Axis, total: usize) -> Option<Self> {
+        let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
+        if cell.run >= VECTOR
+            || line.src.unsigned_abs() > MAX_LOADS * VECTOR
+            || line.len < len
+            || len * cell.bytes() > (total / MIN_PERIODS).min(MAX_PERIOD_BYTES)
+        {
+            return None;
+        }
+        let mut period = cell.clone();
+        period.axes.push(Axis { len, ..line });
+        let run = 0..cell.run as isize;
+        let bytes =
+            period.offsets().flat_map(|(src, dst)| run.clone().map(move |i| (dst + i, src + i)));
+        let mut bytes: Vec<_> = bytes.collect();
+        bytes.sort_unstable();
+        // Loads stay between the period's own first and last bytes.
+        let sources = || bytes.iter().map(|&(_, src)| src);
+        let last_load = sources().max()? + 1 - VECTOR as isize;
+        if last_load < sources().min()? {
+            return None;
+        }
+        let most = MAX_LOADS.min(VECTOR.div_ceil(cell.run));
+        let vectors = bytes.chunks(VECTOR).map(|bytes| Vector::new(bytes, last_load, most));
+        let period = Axis { len, ..line };
+        Some(Self { period, vectors: vectors.collect::<Option<_>>()? })
+    }
+
+    /// Copies `len` steps, unless they are less than a period. Returns whether it did.
+    ///
+    /// # Safety
+    /// Those steps are writable from `dst`, and readable from `src` with the gaps between them.
+    pub unsafe fn run(&self, level: Level, src: *const u8, dst: *mut u8, len: usize) -> bool {
+        if len < self.period.len {
+            return false;
+        }
+        for vector in &self.vectors {
+            // SAFETY: the caller's promise, and each arm has the vector's number of loads.
+            dispatch!(level, simd => unsafe {
+                match vector.loads.len() {
+                    1 => vector.run::<_, 1>(simd, src, dst, self.period, len),
+                    2 => vector.run::<_, 2>(simd, src, dst, self.period, len),
+                    3 => vector.run::<_, 3>(simd, src, dst, self.period, len),
+                    _ => vector.run::<_, MAX_LOADS>(simd, src, dst, self.period, len),
+                }
+            });
+        }
+        true
+    }
+}
+
+impl Vector {
+    /// Covers consecutive `(dst, src)` bytes with at most `most` loads, none above `last_load`.
+    fn new(bytes: &[(isize, isize)], last_load: isize, most: usize) -> Option<Self> {
+        let (mut loads, mut covered) = (Vec::new(), isize::MIN);
+        while let Some(next) = bytes.iter().map(|&(_, src)| src).filter(|&src| src >= covered).min()
+        {
+            let at = next.min(last_load);
+            covered = at + VECTOR as isize;
+            let pick =
+                |src| if (next..covered).contains(&src) { (src - at) as u8 } else { NOTHING };
+            loads.push((at, std::array::from_fn(|i| pick(bytes[i].1))));
+        }
+        (loads.len() <= most).then_some(Self { dst: bytes[0].0, loads })
+    }
+
+    /// # Safety
+    /// As for [`Shuffle::run`], and `len` is at least a period.
+    #[inline(always)]
+    unsafe fn run<S: Simd, const LOADS: usize>(
+        &self,
+        simd: S,
+        src: *const u8,
+        dst: *mut u8,
+        period: Axis,
+        len: usize,
+    ) {
+        let mut loads = [(0, u8x16::splat(simd, 0)); LOADS];
+        for (load, &(at, picks)) in loads.iter_mut().zip(&self.loads) {
+            *load = (at, u8x16::load_array(simd, picks));
+        }
+        // A last period that would be partial overlaps the one before.
+        let whole = (0, len >> period.len.ilog2());
+        let last = (len - period.len, usize::from(len & (period.len - 1) != 0));
+        let (src_step, dst_step) =
+            (period.src * period.len as isize, period.dst * period.len as isize);
+        for (first, periods) in [whole, last] {
+            let src = src.wrapping_offset(first as isize * period.src);
+            let dst = dst.wrapping_offset(first as isize * period.dst + self.dst);
+            for i in 0..periods as isize {
+                // For the next block, whose first vector would otherwise wait for every line.
+                prefetch(src.wrapping_offset((i + periods as isize) * src_step + loads[0].0));
+                let mut vector = u8x16::splat(simd, 0);
+                for (at, picks) in loads {
+                    // SAFETY: the load is between two bytes that this period reads.
+                    let loaded =
+                        unsafe { src.offset(i * src_step + at).cast::<[u8; VECTOR]>().read() };
+                    vector |= u8x16::load_array(simd, loaded).swizzle_dyn_precise(picks);
+                }
+                // SAFETY: these are bytes that this period writes.
+                unsafe { dst.offset(i * dst_step).cast::<[u8; VECTOR]>().write(vector.to_array()) }
+            }
+        }
+    }
+}

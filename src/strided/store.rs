@@ -1,0 +1,212 @@
+//! The innermost moves: short runs, and long ones that may bypass the cache.
+
+use super::CACHE_LINE;
+use crate::layout::Axis;
+use std::ptr::copy_nonoverlapping;
+
+/// Where the runs of a loop lie.
+pub(super) trait Pattern: Copy {
+    fn each(self, src: *const u8, dst: *mut u8, copy: impl Fn(*const u8, *mut u8));
+}
+
+impl Pattern for Axis {
+    #[inline(always)]
+    fn each(self, src: *const u8, dst: *mut u8, copy: impl Fn(*const u8, *mut u8)) {
+        for i in 0..self.len as isize {
+            copy(src.wrapping_offset(i * self.src), dst.wrapping_offset(i * self.dst));
+        }
+    }
+}
+
+/// The offsets of `cell`, at each step of `line`.
+#[derive(Clone, Copy)]
+pub(super) struct Cells<'a> {
+    pub cell: &'a [(isize, isize)],
+    pub line: Axis,
+}
+
+impl Pattern for Cells<'_> {
+    #[inline(always)]
+    fn each(self, src: *const u8, dst: *mut u8, copy: impl Fn(*const u8, *mut u8)) {
+        self.line.each(src, dst, |src, dst| {
+            for &(from, to) in self.cell {
+                copy(src.wrapping_offset(from), dst.wrapping_offset(to));
+            }
+        });
+    }
+}
+
+/// [`runs`] along an axis, with a faster way to fill.
+///
+/// # Safety
+/// As there.
+#[inline]
+pub(super) unsafe fn steps(src: *const u8, dst: *mut u8, run: usize, axis: Axis) {
+    let fills = axis.src == 0 && axis.dst == run as isize && axis.len > 0;
+    // SAFETY: the caller's promise; each fill suits its run.
+    unsafe {
+        match run {
+            1 if fills => fill::<u8>(src, dst, axis.len),
+            2 if fills => fill::<u16>(src, dst, axis.len),
+            4 if fills => fill::<u32>(src, dst, axis.len),
+            8 if fills => fill::<u64>(src, dst, axis.len),
+            _ => runs(src, dst, run, axis),
+        }
+    }
+}
+
+/// # Safety
+/// One `W` is readable from `src`, and `len` are writable from `dst`.
+unsafe fn fill<W: Copy>(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let value = src.cast::<W>().read_unaligned();
+        (0..len).for_each(|i| dst.cast::<W>().add(i).write_unaligned(value));
+    }
+}
+
+/// Copies `run` bytes at each place of a pattern.
+///
+/// # Safety
+/// Those bytes are readable from `src` and writable from `dst`, and the two are disjoint.
+#[inline]
+pub(super) unsafe fn runs(src: *const u8, dst: *mut u8, run: usize, pattern: impl Pattern) {
+    // Moves `$size` bytes at each of some positions in the run.
+    macro_rules! moves {
+        ($size:expr, $positions:expr) => {
+            pattern.each(src, dst, |src, dst| {
+                for at in $positions {
+                    // SAFETY: the caller's promise; the move is within the run.
+                    unsafe { copy_nonoverlapping(src.add(at), dst.add(at), $size) }
+                }
+            })
+        };
+    }
+    match run {
+        1 => moves!(1, [0]),
+        2 => moves!(2, [0]),
+        3 => moves!(3, [0]),
+        4 => moves!(4, [0]),
+        5..8 => moves!(4, [0, run - 4]),
+        8 => moves!(8, [0]),
+        9..16 => moves!(8, [0, run - 8]),
+        16 => moves!(16, [0]),
+        17..=32 => moves!(16, [0, run - 16]),
+        33..=64 => moves!(32, [0, run - 32]),
+        65..128 => moves!(16, (0..run.div_ceil(16)).map(|i| (i * 16).min(run - 16))),
+        _ => moves!(run, [0]),
+    }
+}
+
+/// Copies `len` bytes. If `stream`, whole cache lines bypass the cache.
+///
+/// # Safety
+/// As for [`copy_nonoverlapping`]. If `stream`, this thread calls [`finish`] before anything else
+/// touches the destination.
+#[inline]
+pub(super) unsafe fn bytes(src: *const u8, dst: *mut u8, len: usize, stream: bool) {
+    let head = dst.addr().wrapping_neg() % CACHE_LINE;
+    let lines = len.saturating_sub(head) / CACHE_LINE;
+    let tail = head + lines * CACHE_LINE;
+    // SAFETY: the caller's promise. The three parts make up the range, and the lines are aligned.
+    unsafe {
+        if !stream || lines == 0 {
+            return copy_nonoverlapping(src, dst, len);
+        }
+        if head > 0 {
+            copy_nonoverlapping(src, dst, head);
+        }
+        arch::stream(src.add(head), dst.add(head), lines);
+        if tail < len {
+            copy_nonoverlapping(src.add(tail), dst.add(tail), len - tail);
+        }
+    }
+}
+
+/// Asks early for the lines that [`bytes`] would wait for: those that it does not stream.
+#[inline(always)]
+pub(super) fn expect(dst: *mut u8, len: usize, stream: bool) {
+    let end = dst.wrapping_add(len);
+    if !stream {
+        (0..len).step_by(CACHE_LINE).for_each(|at| prefetch(dst.wrapping_add(at)));
+    } else if !dst.addr().is_multiple_of(CACHE_LINE) {
+        prefetch(dst);
+    }
+    if !end.addr().is_multiple_of(CACHE_LINE) {
+        prefetch(end);
+    }
+}
+
+/// Orders this thread's streamed stores before whatever it does next.
+pub(super) fn finish(stream: bool) {
+    if stream {
+        arch::fence();
+    }
+}
+
+pub(super) use arch::prefetch;
+
+#[cfg(target_arch = "x86_64")]
+mod arch {
+    use super::CACHE_LINE;
+    use std::arch::x86_64::*;
+
+    macro_rules! streamer {
+        ($name:ident, $feature:literal, $vector:ty, $store:ident) => {
+            /// # Safety
+            /// As for [`stream`], and the processor has the feature.
+            #[target_feature(enable = $feature)]
+            unsafe fn $name(src: *const u8, dst: *mut u8, lines: usize) {
+                let (src, dst) = (src.cast::<$vector>(), dst.cast::<$vector>());
+                for i in 0..lines * (CACHE_LINE / size_of::<$vector>()) {
+                    // SAFETY: the caller's promise.
+                    unsafe { $store(dst.add(i), src.add(i).read_unaligned()) }
+                }
+            }
+        };
+    }
+    streamer!(stream_sse2, "sse2", __m128i, _mm_stream_si128);
+    streamer!(stream_avx, "avx", __m256i, _mm256_stream_si256);
+    streamer!(stream_avx512, "avx512f", __m512i, _mm512_stream_si512);
+
+    /// # Safety
+    /// As for [`bytes`](super::bytes), with `dst` aligned to a cache line.
+    pub unsafe fn stream(src: *const u8, dst: *mut u8, lines: usize) {
+        // SAFETY: the caller's promise, and each feature is detected or part of x86-64.
+        unsafe {
+            if is_x86_feature_detected!("avx512f") {
+                stream_avx512(src, dst, lines);
+            } else if is_x86_feature_detected!("avx") {
+                stream_avx(src, dst, lines);
+            } else {
+                stream_sse2(src, dst, lines);
+            }
+        }
+    }
+
+    pub fn fence() {
+        // SAFETY: SSE is part of x86-64.
+        unsafe { _mm_sfence() }
+    }
+
+    /// Hints that a line will be read soon. Any address will do.
+    #[inline(always)]
+    pub fn prefetch(address: *const u8) {
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod arch {
+    /// # Safety
+    /// As for [`bytes`](super::bytes).
+    pub unsafe fn stream(src: *const u8, dst: *mut u8, lines: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { src.copy_to_nonoverlapping(dst, lines * super::CACHE_LINE) }
+    }
+
+    pub fn fence() {}
+
+    pub fn prefetch(_: *const u8) {}
+}

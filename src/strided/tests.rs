@@ -1,0 +1,86 @@
+//! Every instruction set and both kinds of store, which the conformance suite cannot choose.
+
+use super::{Copier, Ends};
+use crate::layout::{Axis, Walk};
+use fastrand::Rng;
+use fearless_simd::{Level, Simd};
+
+fn levels() -> Vec<Level> {
+    let mut levels = vec![Level::new(), Level::fallback()];
+    #[cfg(target_arch = "x86_64")]
+    {
+        levels.extend(Level::new().as_sse2().map(Simd::level));
+        levels.extend(Level::new().as_sse4_2().map(Simd::level));
+        levels.extend(Level::new().as_avx2().map(Simd::level));
+    }
+    levels
+}
+
+/// Lays `axes` out in a random order with a few gaps. Returns the offset and the span.
+fn lay_out(
+    rng: &mut Rng,
+    run: usize,
+    axes: &mut [Axis],
+    side: fn(&mut Axis) -> &mut isize,
+) -> (isize, usize) {
+    if rng.bool() {
+        rng.shuffle(axes);
+    }
+    let (mut step, mut offset, mut span) = (run, 0, run);
+    for axis in axes {
+        step += if rng.u8(..5) == 0 { run * rng.usize(1..3) } else { 0 };
+        let (reach, backwards) = (step * (axis.len - 1), rng.u8(..6) == 0);
+        *side(axis) = if backwards { -(step as isize) } else { step as isize };
+        offset += if backwards { reach } else { 0 };
+        span += reach;
+        step *= axis.len;
+    }
+    (offset as isize, span)
+}
+
+#[test]
+fn every_loop_matches_the_naive_one() {
+    let (copier, levels) = (Copier::new(Some(3)), levels());
+    for seed in 0..4000 {
+        let rng = &mut Rng::with_seed(seed);
+        let run = *rng
+            .choice(&[1, 1, 1, 2, 2, 3, 4, 4, 6, 8, 12, 16, 24, 48, 100, 600, 1024, 1100])
+            .unwrap();
+        let mut left = rng.usize(1..1 << if seed % 16 == 0 { 20 } else { 16 }).div_ceil(run);
+        let mut lens = Vec::new();
+        for _ in 0..rng.usize(..6) {
+            let most = *rng.choice(&[4, 4, 20, 70, 600]).unwrap();
+            lens.push(rng.usize(1..=most.min(left)));
+            left /= lens[lens.len() - 1];
+        }
+        lens.push(left);
+        let axes = lens.iter().map(|&len| Axis { len, ..Axis::ONCE });
+        let mut walk = Walk { axes: axes.collect(), ..Walk::dense(run) };
+        let (src_len, dst_len);
+        (walk.src, src_len) = lay_out(rng, run, &mut walk.axes, |axis| &mut axis.src);
+        (walk.dst, dst_len) = lay_out(rng, run, &mut walk.axes, |axis| &mut axis.dst);
+        // Some sources repeat.
+        if let Some(axis) = rng.choice(&mut walk.axes).filter(|axis| axis.src > 0 && seed % 4 == 0)
+        {
+            axis.src = 0;
+        }
+        let margin = rng.usize(..64);
+        walk.dst += margin as isize;
+
+        // No slack in the source, so that a memory checker sees any load past its ends.
+        let mut src = vec![0; src_len];
+        rng.fill(&mut src);
+        let mut expected = vec![0xEE; margin + dst_len + 64];
+        for (from, to) in walk.offsets() {
+            expected[to as usize..][..run].copy_from_slice(&src[from as usize..][..run]);
+        }
+        let walk = walk.reduce();
+        for (&level, stream) in levels.iter().flat_map(|level| [(level, false), (level, true)]) {
+            let mut dst = vec![0xEE; expected.len()];
+            let ends = Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level };
+            // SAFETY: the walk was laid out within both vectors.
+            unsafe { copier.copy_with(ends, &walk, usize::MAX) };
+            assert!(dst == expected, "seed {seed}, {level:?}, stream {stream}: {walk:?}");
+        }
+    }
+}

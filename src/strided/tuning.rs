@@ -1,0 +1,48 @@
+//! Every threshold of the host loops. Traffic is the bytes copied, with a sparse run counted as
+//! the cache line that it costs.
+
+use std::time::Duration;
+
+const KIB: usize = 1 << 10;
+
+/// Below this size, a copy is not worth preparing for.
+pub const SMALL: usize = 16 * KIB;
+/// From this much traffic, threads that are still awake help.
+pub const SHARE: usize = 128 * KIB;
+/// From this much, sleeping threads are worth waking.
+pub const WAKE: usize = 512 * KIB;
+/// From this size, the destination would not stay in cache, so stores bypass it.
+pub const STREAM: usize = 8192 * KIB;
+/// The least and the most traffic that a thread takes on at a time.
+pub const TASK: (usize, usize) = (16 * KIB, 256 * KIB);
+
+/// More threads than this find no memory bandwidth left.
+pub const MAX_THREADS: usize = 32;
+/// How long a helper stays awake without work.
+pub const LINGER: Duration = Duration::from_micros(300);
+/// The caller wakes one helper, and each helper up to this many more.
+pub const FAN_OUT: usize = 3;
+/// A waiting thread offers its core to others after this many spins.
+pub const SPINS: usize = 64;
+
+/// A block of a line, which stays in the first cache.
+pub const BLOCK_BYTES: usize = 8 * KIB;
+/// The most runs and bytes in a cell whose runs take turns along the line.
+pub const SMALL_CELL: (usize, usize) = (8, 64);
+/// The most in a cell that is copied a step at a time.
+pub const LARGE_CELL: (usize, usize) = (256, 4 * KIB);
+/// An axis shorter than this joins the cell if it can.
+pub const SHORT_LINE: usize = 64;
+/// Tiles pay from this many runs in their plane: where lines would lose their cache lines, where
+/// tiles have vectors, and otherwise.
+pub const TILED_PLANE: (usize, usize, usize) = (128, 512, 2048);
+/// They also need about this many runs along each side.
+pub const TILED_SIDE: usize = 8;
+/// Lines find a cache line again if at most this many runs come between two reads of it.
+pub const REUSE_RUNS: usize = 4096;
+/// A tile, which stays there beside its source.
+pub const TILE_BYTES: usize = 16 * KIB;
+/// The least bytes in a row of a tile: if they are whole cache lines, and if not.
+pub const TILE_ROW: (usize, usize) = (128, 512);
+/// How many rows of a tile's source are prefetched.
+pub const ROWS_AHEAD: usize = 16;
