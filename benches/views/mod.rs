@@ -42,6 +42,7 @@ const ODD_VIEWS: &[Row] = &[
     ("odd-filters",    4, &[3, 3, 700, 700],     &[1, 3, 9, 6300],            0),
     ("odd-rank-6",     2, &[13, 17, 11, 19, 14, 15], &[1, 143, 13, 510_510, 2431, 34034], 0),
     ("odd-subsample",  2, &[3000, 3000],         &[12002, 2],                 1),
+    ("odd-matrices",   4, &[500_000, 3, 3],      &[9, 1, 3],                  0),
     ("odd-small",      4, &[100, 77],            &[1, 100],                   0),
     ("odd-medium",     2, &[500, 601],           &[1, 512],                   3),
     ("odd-small-box",  4, &[20, 20, 20],         &[4096, 64, 1],              0),
@@ -74,6 +75,11 @@ pub fn all() -> impl Iterator<Item = Case> {
 impl Case {
     pub fn bytes(&self) -> usize {
         self.layout.len() * self.element
+    }
+
+    #[allow(dead_code)] // Only the peers ask.
+    pub fn is_dense(&self) -> bool {
+        self.layout.strides() == [1]
     }
 
     /// The elements in the memory that it views.

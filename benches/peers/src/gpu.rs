@@ -1,13 +1,13 @@
 //! Times pitchline, the raw driver and cudarc on one view.
 
-use crate::Result;
 use crate::raw::Raw;
 use crate::table::Table;
 use crate::timer::{Entrant, Timer};
 use crate::views::{Case, random};
+use crate::{Result, gather};
 use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::{CudaContext, CudaStream};
-use pitchline::{Device, Layout, Pod};
+use pitchline::{Device, Pod};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -22,20 +22,6 @@ impl Peers {
         let cudarc = CudaContext::new(0)?.new_stream()?;
         Ok(Self { cudarc, raw: Raw::new(most_bytes)? })
     }
-}
-
-/// The view's elements, by the definition of a layout.
-pub fn gather<T: Copy>(data: &[T], layout: &Layout) -> Vec<T> {
-    fn visit<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut Vec<T>) {
-        let steps = (0..shape[0] as isize).map(|i| at + i * strides[0]);
-        match shape {
-            [_] => out.extend(steps.map(|at| data[at as usize])),
-            _ => steps.for_each(|at| visit(data, at, &shape[1..], &strides[1..], out)),
-        }
-    }
-    let mut out = Vec::with_capacity(layout.len());
-    visit(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
-    out
 }
 
 pub fn measure<T: Pod + PartialEq>(
@@ -68,7 +54,6 @@ pub fn measure<T: Pod + PartialEq>(
     }
 
     // The driver's plain calls and cudarc only do dense copies.
-    let is_dense = *layout == Layout::dense(layout.shape())?;
     let theirs = RefCell::new(cudarc.alloc_zeros::<u8>(bytes)?);
     let mut race = |call: &str, entrants: &mut [Entrant<'_>], count: usize| {
         if table.wants(call) {
@@ -79,7 +64,7 @@ pub fn measure<T: Pod + PartialEq>(
     };
     let finish =
         |result: std::result::Result<(), _>| result.and_then(|()| cudarc.synchronize()).unwrap();
-    let all = |count| if is_dense { count } else { 2 };
+    let all = |count| if case.is_dense() { count } else { 2 };
 
     let view = buffer.view(layout.clone())?;
     let rows = match (layout.shape(), layout.strides()) {

@@ -1,5 +1,7 @@
 //! Prints pitchline's times beside those of the link and the peers, all from one run.
 
+mod cpu;
+mod crowd;
 mod gpu;
 mod python;
 mod raw;
@@ -9,7 +11,7 @@ mod timer;
 mod views;
 
 use clap::Parser;
-use pitchline::Device;
+use pitchline::{Device, Layout};
 use table::Table;
 use timer::Timer;
 
@@ -25,9 +27,29 @@ struct Options {
     /// Sleep this many milliseconds before each sample.
     #[arg(long, default_value_t = 0)]
     idle: u64,
+    /// Time `read_into` on the CPU device instead.
+    #[arg(long)]
+    cpu: bool,
+    /// Time this many threads that copy dense slices at once instead.
+    #[arg(long, conflicts_with = "cpu")]
+    callers: Option<usize>,
     /// Leave out PyTorch and CuPy.
     #[arg(long)]
     no_python: bool,
+}
+
+/// The view's elements, by the definition of a layout.
+fn gather<T: Copy>(data: &[T], layout: &Layout) -> Vec<T> {
+    fn visit<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut Vec<T>) {
+        let steps = (0..shape[0] as isize).map(|i| at + i * strides[0]);
+        match shape {
+            [_] => out.extend(steps.map(|at| data[at as usize])),
+            _ => steps.for_each(|at| visit(data, at, &shape[1..], &strides[1..], out)),
+        }
+    }
+    let mut out = Vec::with_capacity(layout.len());
+    visit(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
+    out
 }
 
 fn main() -> Result<()> {
@@ -36,21 +58,34 @@ fn main() -> Result<()> {
         options.views.is_empty() || options.views.iter().any(|part| name.contains(part))
     };
     let cases: Vec<_> = views::all().filter(|case| wanted(&case.name)).collect();
+    let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
     let mut timer = Timer::new(options.idle);
     let mut table = Table::new(options.calls.clone());
 
-    let device = Device::cuda(0)?;
-    println!("{device}; median microseconds; every result verified");
-    let peers = gpu::Peers::new(
-        cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?,
-    )?;
-    for case in &cases {
-        use gpu::measure;
-        with_element!(case, measure(&device, &peers, case, &mut timer, &mut table))?;
-        device.trim();
-    }
-    if !options.no_python {
-        python::measure(&cases, &options.calls, options.idle, &mut table)?;
+    let device = if options.cpu { Device::cpu() } else { Device::cuda(0)? };
+    let cores = std::thread::available_parallelism()?.get();
+    println!("{device}, {cores} cores; median microseconds; every result verified");
+    if options.cpu {
+        let pool = threadteam::Pool::builder().threads(cores).build()?;
+        for case in &cases {
+            use cpu::measurer;
+            let measure = with_element!(case, measurer(case.layout.shape().len()));
+            measure(&device, &pool, case, &mut timer, &mut table)?;
+        }
+    } else if let Some(callers) = options.callers {
+        for case in cases.iter().filter(|case| case.is_dense()) {
+            crowd::measure(&device, callers, case, &mut table)?;
+        }
+    } else {
+        let peers = gpu::Peers::new(most)?;
+        for case in &cases {
+            use gpu::measure;
+            with_element!(case, measure(&device, &peers, case, &mut timer, &mut table))?;
+            device.trim();
+        }
+        if !options.no_python {
+            python::measure(&cases, &options.calls, options.idle, &mut table)?;
+        }
     }
     print!("{table}");
     Ok(())

@@ -10,7 +10,7 @@ use std::ptr::null_mut;
 /// Covers the rows of any view.
 const DEVICE_BYTES: usize = 1 << 30;
 
-/// Device and pinned memory that last until the process ends. A context must be current.
+/// A stream with device and pinned memory. A context must be current.
 pub struct Raw {
     driver: &'static Driver,
     stream: CUstream,
@@ -82,5 +82,16 @@ impl Raw {
     fn wait(&self, submitted: std::result::Result<(), sys::CallError>) {
         // SAFETY: the stream is ours.
         submitted.and_then(|()| unsafe { self.driver.cuStreamSynchronize(self.stream) }).unwrap();
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        // SAFETY: all three are ours, and every copy was waited for.
+        unsafe {
+            self.driver.cuMemFreeHost(self.pinned).unwrap();
+            self.driver.cuMemFree_v2(self.device).unwrap();
+            self.driver.cuStreamDestroy_v2(self.stream).unwrap();
+        }
     }
 }

@@ -39,7 +39,9 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for call in &self.calls {
+        for call in
+            self.calls.iter().filter(|&call| self.times.iter().any(|time| time.call == *call))
+        {
             let times = || self.times.iter().filter(|time| time.call == *call);
             let columns = distinct(times().map(|time| &time.who));
             write!(f, "\n| {call:14} |")?;

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 /// Pageable operands rotate through this much memory, so that caches do not flatter them.
-const ARENA_BYTES: usize = 1 << 30;
-const ROUNDS: usize = 3;
+pub const ARENA_BYTES: usize = 1 << 30;
+pub const ROUNDS: usize = 3;
 const ROUND_TIME: Duration = Duration::from_millis(15);
 
 /// A named way to do a copy. It is given pageable memory of the copy's size.
