@@ -74,3 +74,8 @@ assert_impl_all!(Error: Send, Sync, std::error::Error);
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/usage.md"))]
+struct Manual;
