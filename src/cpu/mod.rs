@@ -5,7 +5,7 @@ pub(crate) mod heap;
 
 use crate::backend::{Backend, Op, Queue};
 use crate::plan::Means;
-use crate::strided::{Copier, Transfer};
+use crate::strided::Copier;
 use crate::{DeviceId, DeviceInfo, Memory, Result};
 use std::sync::LazyLock;
 
@@ -56,8 +56,7 @@ impl Backend for Cpu {
         match op {
             // SAFETY: the caller vouches for the memory, and all of it is the host's.
             Op::Dma { src, dst, walk } | Op::Kernel { src, dst, walk } => unsafe {
-                let whole = Transfer { bytes: walk.bytes(), to_gpu: false };
-                self.0.copy(src.pointer(0), dst.pointer(0), walk, whole);
+                self.0.copy(src.pointer(0), dst.pointer(0), walk, None);
             },
             // SAFETY: as above.
             Op::Set { dst, len, byte } => unsafe { self.0.set(dst.pointer(0), len, byte) },

@@ -3,6 +3,7 @@
 
 mod block;
 mod lease;
+mod pace;
 mod run;
 mod staged;
 mod staging;
@@ -18,6 +19,7 @@ use crate::pool::Pool;
 use crate::strided::Copier;
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
 use lease::Lease;
+use pace::Pace;
 use staging::Budgets;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -45,6 +47,7 @@ pub(crate) struct Engine {
     pageable: Pool,
     idle_queues: Mutex<Vec<Queue>>,
     budgets: Budgets,
+    pace: Pace,
     pageable_fallbacks: AtomicU64,
 }
 
@@ -71,6 +74,7 @@ impl Engine {
             pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
             idle_queues: Mutex::default(),
             budgets: Budgets::default(),
+            pace: Pace::new(),
             pageable_fallbacks: AtomicU64::new(0),
         }
     }
@@ -102,7 +106,7 @@ impl Engine {
         // Pipelines leave their queues and their ring in the pools.
         for size in STAGING {
             let walk = Walk::dense(size.bytes);
-            let mut means = self.means_for(&walk);
+            let mut means = self.means_for(&walk, usize::MAX);
             if let Route::Staged(stages) =
                 Route::choose(&walk, Memory::Pageable, Memory::Device, means)
             {

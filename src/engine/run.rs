@@ -3,15 +3,15 @@
 use super::{Engine, Lease};
 use crate::backend::{Op, Place};
 use crate::layout::Walk;
-use crate::plan::{CREW_BYTES, DRIVER_STAGED_BYTES, Means, Plan, Route, STAGING, Wire};
+use crate::plan::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, Means, Plan, Route, STAGING, Wire};
 use crate::{Memory, Result};
 use std::sync::Arc;
 
 impl Engine {
-    /// The plan that [`copy`](Self::copy) follows while memory for staging lasts.
+    /// The plan that [`copy`](Self::copy) follows in a steady loop, while staging lasts.
     pub fn plan(&self, src: Place, dst: Place, walk: Walk) -> Result<Plan> {
         self.backend.check()?;
-        let (src, dst, mut means) = self.survey(src, dst, &walk);
+        let (src, dst, mut means) = self.survey(src, dst, &walk, usize::MAX);
         let (src, dst) = (src.memory, dst.memory);
         let route = self.route(&walk, src, dst, &mut means)?;
         Ok(Plan { walk, src, dst, means, route })
@@ -27,7 +27,10 @@ impl Engine {
         if walk.run == 0 {
             return Ok(());
         }
-        let (mut from, mut to, mut means) = self.survey(src, dst, walk);
+        let borrowed = src.memory == Memory::Pageable || dst.memory == Memory::Pageable;
+        let paced = borrowed && !self.means.host && walk.bytes() > DRIVER_STAGED_BYTES;
+        let burst = if paced { self.pace.start(walk.bytes()) } else { 0 };
+        let (mut from, mut to, mut means) = self.survey(src, dst, walk, burst);
         loop {
             let route = self.route(walk, from.memory, to.memory, &mut means)?;
             // SAFETY: the caller's promise outlasts the lease, and the route is of the same walk.
@@ -45,12 +48,16 @@ impl Engine {
                 }
             };
             // The driver refuses a slice of which another library has pinned only a part.
-            let borrowed = src.memory == Memory::Pageable || dst.memory == Memory::Pageable;
             match result {
                 Err(error) if error.is_refusal() && borrowed && !route.has_host_pass() => {
-                    (from, to, means.slices) = (src, dst, false);
+                    (from, to, means.slices) = (src, dst, 0);
                 }
-                result => return result,
+                result => {
+                    if paced {
+                        self.pace.prolong();
+                    }
+                    return result;
+                }
             }
         }
     }
@@ -100,19 +107,24 @@ impl Engine {
     }
 
     /// Recognises a borrowed slice that lies in pinned memory, and finds the means of a copy.
-    fn survey(&self, mut src: Place, mut dst: Place, walk: &Walk) -> (Place, Place, Means) {
+    fn survey(
+        &self,
+        mut src: Place,
+        mut dst: Place,
+        walk: &Walk,
+        burst: usize,
+    ) -> (Place, Place, Means) {
         let (host, at) =
             if src.memory == Memory::Device { (&mut dst, walk.dst) } else { (&mut src, walk.src) };
         let small = walk.run <= DRIVER_STAGED_BYTES && walk.axes.is_empty();
         if self.means.host || host.memory == Memory::Device || small {
             return (src, dst, self.means);
         }
-        let mut means = self.means_for(walk);
+        let mut means = self.means_for(walk, burst);
         if host.memory == Memory::Pageable {
             if self.pinned.contains(host.address(at)) {
                 host.memory = Memory::Pinned;
-            } else if walk.bytes() > DRIVER_STAGED_BYTES && self.backend.is_pinned(host.address(at))
-            {
+            } else if walk.bytes() > means.slices && self.backend.is_pinned(host.address(at)) {
                 // Another library's memory may have other addresses on the GPU, or none.
                 (host.memory, means.mapped) = (Memory::Pinned, false);
             }
@@ -120,7 +132,10 @@ impl Engine {
         (src, dst, means)
     }
 
-    pub(super) fn means_for(&self, walk: &Walk) -> Means {
-        Means { crew: walk.bytes() > CREW_BYTES && self.copier.threads() > 1, ..self.means }
+    pub(super) fn means_for(&self, walk: &Walk, burst: usize) -> Means {
+        let warm = burst > COLD_BYTES;
+        let crew = warm && walk.bytes() >= CREW_BYTES && self.copier.threads() > 1;
+        let slices = if warm || !walk.axes.is_empty() { DRIVER_STAGED_BYTES } else { COLD_BYTES };
+        Means { crew, slices, ..self.means }
     }
 }

@@ -8,7 +8,7 @@ use super::{Engine, Lease};
 use crate::backend::Place;
 use crate::layout::Walk;
 use crate::plan::{Means, Mover, Stages, Wire};
-use crate::strided::{Copier, Transfer};
+use crate::strided::{Copier, Pass};
 use crate::{Memory, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -135,8 +135,8 @@ impl Lane<'_> {
     /// # Safety
     /// As for `Copier::copy`.
     unsafe fn host_pass(&self, stages: &Stages, src: Place, dst: Place, walk: &Walk) {
-        let whole = Transfer { bytes: stages.wire.bytes(), to_gpu: stages.upload };
+        let pass = Pass { drains: !stages.upload, crew: stages.size > 0 };
         // SAFETY: the caller's promise.
-        unsafe { self.copier.copy(src.pointer(0), dst.pointer(0), walk, whole) }
+        unsafe { self.copier.copy(src.pointer(0), dst.pointer(0), walk, Some(pass)) }
     }
 }

@@ -8,7 +8,7 @@ mod wire;
 
 pub use describe::Plan;
 pub(crate) use dma::Dma;
-pub(crate) use tuning::{CREW_BYTES, DRIVER_STAGED_BYTES, STAGING};
+pub(crate) use tuning::{BURST_GAP, COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, STAGING};
 pub(crate) use wire::Wire;
 
 use crate::Memory;
@@ -32,8 +32,8 @@ pub(crate) struct Means {
     pub crew: bool,
     /// The largest staging that can be had, as an index of `STAGING`.
     pub size: usize,
-    /// The driver accepts the pageable side, and stages it itself.
-    pub slices: bool,
+    /// The most pageable bytes to leave to the driver's own staging; 0 if it has refused them.
+    pub slices: usize,
     /// The largest step between rows in one DMA call.
     pub max_pitch: usize,
 }
@@ -41,7 +41,7 @@ pub(crate) struct Means {
 impl Means {
     /// Those of a GPU that lacks nothing.
     pub fn all(max_pitch: usize) -> Self {
-        let (kernels, mapped, scratch, ring, crew, slices) = (true, true, true, true, true, true);
+        let (kernels, mapped, scratch, ring, crew) = (true, true, true, true, true);
         Self {
             host: false,
             kernels,
@@ -49,7 +49,7 @@ impl Means {
             scratch,
             ring,
             crew,
-            slices,
+            slices: DRIVER_STAGED_BYTES,
             size: STAGING.len() - 1,
             max_pitch,
         }
@@ -103,7 +103,7 @@ impl Route {
     fn across_link(walk: &Walk, host: Memory, upload: bool, means: Means) -> Self {
         let fast = |walk: &Walk| walk.axes.is_empty() || Dma::new(walk, means.max_pitch).is_fast();
         let pinned = host == Memory::Pinned;
-        let driver_stages = means.slices && (walk.bytes() <= DRIVER_STAGED_BYTES || !means.ring);
+        let driver_stages = walk.bytes() <= means.slices || (!means.ring && means.slices > 0);
         if (pinned || driver_stages) && fast(walk) {
             return Self::Direct(Mover::Dma);
         }
@@ -166,7 +166,7 @@ impl Stages {
 
     fn chunk_size(&self, at: usize) -> usize {
         let left = self.wire.bytes() - at;
-        let (least, most) = if self.host_pass { HOST_EDGE_CHUNK } else { EDGE_CHUNK };
+        let (least, most) = if self.host_pass { HOST_EDGE_CHUNK[self.size] } else { EDGE_CHUNK };
         let edge = (self.wire.bytes() / 8).clamp(least, most);
         let size = match (self.host_pass, self.upload) {
             (true, _) if left <= edge * 3 / 2 => left,

@@ -1,5 +1,7 @@
 //! Every threshold that planning uses.
 
+use std::time::Duration;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
@@ -15,18 +17,22 @@ pub(super) const BYTES_PER_CALL: usize = 4 * MIB;
 pub(super) const DIRECT_WORDS: usize = 256 * 1024;
 /// Up to this size, the driver stages pageable memory faster than we do.
 pub(crate) const DRIVER_STAGED_BYTES: usize = 64 * KIB;
+/// A copy that starts within this time of another continues its burst.
+pub(crate) const BURST_GAP: Duration = Duration::from_micros(300);
+/// So many bytes of a burst do not repay waking the crew, and if dense are left to the driver.
+pub(crate) const COLD_BYTES: usize = 2 * MIB;
+/// From this size, a host pass gains from the crew.
+pub(crate) const CREW_BYTES: usize = 256 * KIB;
 
 /// The link idles while the first chunk is packed or the last is unpacked, so that chunk is an
 /// eighth of the copy, within these bounds.
 pub(super) const EDGE_CHUNK: (usize, usize) = (512 * KIB, 2 * MIB);
 /// A chunk is at most this many times the bytes whose crossing hides its kernel.
 pub(super) const CHUNK_GROWTH: usize = 16;
-/// The same bounds when the host touches each chunk too.
-pub(super) const HOST_EDGE_CHUNK: (usize, usize) = (128 * KIB, MIB);
+/// The same bounds when the host touches each chunk too: on one thread, and with the crew.
+pub(super) const HOST_EDGE_CHUNK: [(usize, usize); 2] = [(128 * KIB, MIB), (512 * KIB, MIB)];
 /// The lanes of a pipeline without a host pass, and with one.
 pub(super) const LANES: (usize, usize) = (2, 3);
-/// Above this size, a host pass that has the crew gains from large chunks.
-pub(crate) const CREW_BYTES: usize = MIB;
 
 /// Progress is reported after each eighth of a copy, within these bounds. The link idles then.
 pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);

@@ -26,7 +26,7 @@ use rows::Rows;
 use std::ops::Range;
 use std::sync::Arc;
 use tiles::Tiles;
-use tuning::{SHARE, SMALL, STREAM, TASK, WAKE};
+use tuning::{DEMOTING_THREADS, SHARE, SMALL, STREAM, TASK, WAKE};
 
 const CACHE_LINE: usize = 64;
 
@@ -37,13 +37,13 @@ pub(crate) struct Copier {
     level: Level,
 }
 
-/// What a copy is part of.
+/// A copy into or out of staging, which is dense.
 #[derive(Clone, Copy)]
-pub(crate) struct Transfer {
-    /// The size of the whole.
-    pub bytes: usize,
-    /// The GPU reads the destination next, so it is no use in a core's cache.
-    pub to_gpu: bool,
+pub(crate) struct Pass {
+    /// The staging is the source.
+    pub drains: bool,
+    /// The whole transfer is worth waking the crew for.
+    pub crew: bool,
 }
 
 /// The memory of one copy, and how it is written.
@@ -92,7 +92,7 @@ impl Copier {
     /// # Safety
     /// The source is initialised from the walk's lowest byte to its highest, gaps included. Every
     /// run is writable from `dst`. The two sides are disjoint, and nothing else writes either.
-    pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, part_of: Transfer) {
+    pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
         if walk.axes.len() <= 1 && walk.bytes() < SMALL {
             let axis = walk.axes.first().copied().unwrap_or(Axis::ONCE);
             // SAFETY: the caller's promise; this is the whole walk.
@@ -100,30 +100,44 @@ impl Copier {
                 store::steps(src.offset(walk.src), dst.offset(walk.dst), walk.run, axis)
             };
         }
-        let stream = part_of.to_gpu || part_of.bytes >= STREAM;
+        let stream = pass.is_some() || walk.bytes() >= STREAM;
         // SAFETY: the caller's promise.
-        unsafe { self.copy_with(Ends { src, dst, stream, level: self.level }, walk, part_of.bytes) }
+        unsafe { self.copy_with(Ends { src, dst, stream, level: self.level }, walk, pass) }
     }
 
     /// # Safety
     /// As for [`copy`](Self::copy).
-    unsafe fn copy_with(&self, ends: Ends, walk: &Walk, whole: usize) {
+    unsafe fn copy_with(&self, ends: Ends, walk: &Walk, pass: Option<Pass>) {
         let step = |axis: &Axis| axis.src.unsigned_abs().max(axis.dst.unsigned_abs());
         let per_run = walk.axes.first().map_or(0, step).min(CACHE_LINE).max(walk.run);
         let traffic = walk.rows().saturating_mul(per_run);
-        let task = || (traffic / (4 * self.crew.threads())).clamp(TASK.0, TASK.1);
+        // The GPU writes staging at less than half its speed while cores still hold the lines.
+        let demote = pass.is_some_and(|pass| pass.drains && pass.crew)
+            && self.threads() >= DEMOTING_THREADS
+            && walk.axes.is_sorted_by_key(|axis| axis.src);
+        let most = if demote { TASK.0 } else { TASK.1 };
+        let task = || (traffic / (4 * self.threads())).clamp(TASK.0, most);
         let run = |work: &dyn Loop| {
-            let run = |units| {
+            let units = work.units();
+            let run = |part: Range<usize>| {
                 // SAFETY: the caller's promise; the crew hands out each unit once.
-                unsafe { work.run(ends, units) };
+                unsafe { work.run(ends, part.clone()) };
+                if demote {
+                    let unit = walk.bytes() / units;
+                    store::demote(ends.src.wrapping_add(part.start * unit), part.len() * unit);
+                }
                 store::finish(ends.stream);
             };
-            let units = work.units();
             if traffic < SHARE {
                 return run(0..units);
             }
             let grain = units.div_ceil(traffic.div_ceil(task())).next_power_of_two();
-            self.crew.share(units, grain, traffic.max(whole) >= WAKE, &run);
+            self.crew.share(
+                units,
+                grain,
+                traffic >= WAKE || pass.is_some_and(|pass| pass.crew),
+                &run,
+            );
         };
         if walk.axes.is_empty() || walk.run > lines::MAX_RUN {
             return run(&Rows(walk));

@@ -93,7 +93,8 @@ pub(super) unsafe fn runs(src: *const u8, dst: *mut u8, run: usize, pattern: imp
         16 => moves!(16, [0]),
         17..=32 => moves!(16, [0, run - 16]),
         33..=64 => moves!(32, [0, run - 32]),
-        65..128 => moves!(16, (0..run.div_ceil(16)).map(|i| (i * 16).min(run - 16))),
+        // The C library stores these out of order, which defeats some prefetchers.
+        65..=256 => moves!(16, (0..run.div_ceil(16)).map(|i| (i * 16).min(run - 16))),
         _ => moves!(run, [0]),
     }
 }
@@ -137,6 +138,11 @@ pub(super) fn expect(dst: *mut u8, len: usize, stream: bool) {
     }
 }
 
+/// Hints that this core is done with `len` bytes, which should move to the shared cache.
+pub(super) fn demote(start: *const u8, len: usize) {
+    (0..len).step_by(CACHE_LINE).for_each(|at| arch::demote(start.wrapping_add(at)));
+}
+
 /// Orders this thread's streamed stores before whatever it does next.
 pub(super) fn finish(stream: bool) {
     if stream {
@@ -149,6 +155,7 @@ pub(super) use arch::prefetch;
 #[cfg(target_arch = "x86_64")]
 mod arch {
     use super::CACHE_LINE;
+    use crate::strided::tuning::STREAM_AHEAD;
     use std::arch::x86_64::*;
 
     macro_rules! streamer {
@@ -157,10 +164,15 @@ mod arch {
             /// As for [`stream`], and the processor has the feature.
             #[target_feature(enable = $feature)]
             unsafe fn $name(src: *const u8, dst: *mut u8, lines: usize) {
-                let (src, dst) = (src.cast::<$vector>(), dst.cast::<$vector>());
-                for i in 0..lines * (CACHE_LINE / size_of::<$vector>()) {
-                    // SAFETY: the caller's promise.
-                    unsafe { $store(dst.add(i), src.add(i).read_unaligned()) }
+                let len = lines * CACHE_LINE;
+                for at in (0..len).step_by(size_of::<$vector>()) {
+                    // SAFETY: the caller's promise, and the prefetch stays within the run.
+                    unsafe {
+                        if at + STREAM_AHEAD < len {
+                            _mm_prefetch::<_MM_HINT_T0>(src.add(at + STREAM_AHEAD).cast());
+                        }
+                        $store(dst.add(at).cast(), src.add(at).cast::<$vector>().read_unaligned());
+                    }
                 }
             }
         };
@@ -189,6 +201,14 @@ mod arch {
         unsafe { _mm_sfence() }
     }
 
+    #[inline(always)]
+    pub fn demote(address: *const u8) {
+        // SAFETY: the hint never faults, and processors without it decode it as a no-op.
+        unsafe {
+            std::arch::asm!("cldemote [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+        }
+    }
+
     /// Hints that a line will be read soon. Any address will do.
     #[inline(always)]
     pub fn prefetch(address: *const u8) {
@@ -207,6 +227,8 @@ mod arch {
     }
 
     pub fn fence() {}
+
+    pub fn demote(_: *const u8) {}
 
     pub fn prefetch(_: *const u8) {}
 }

@@ -1,6 +1,6 @@
 //! Every instruction set and both kinds of store, which the conformance suite cannot choose.
 
-use super::{Copier, Ends};
+use super::{Copier, Ends, Pass};
 use crate::layout::{Axis, Walk};
 use fastrand::Rng;
 use fearless_simd::{Level, Simd};
@@ -79,7 +79,7 @@ fn every_loop_matches_the_naive_one() {
             let mut dst = vec![0xEE; expected.len()];
             let ends = Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level };
             // SAFETY: the walk was laid out within both vectors.
-            unsafe { copier.copy_with(ends, &walk, usize::MAX) };
+            unsafe { copier.copy_with(ends, &walk, Some(Pass { drains: false, crew: true })) };
             assert!(dst == expected, "seed {seed}, {level:?}, stream {stream}: {walk:?}");
         }
     }

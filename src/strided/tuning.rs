@@ -18,6 +18,9 @@ pub const TASK: (usize, usize) = (16 * KIB, 256 * KIB);
 
 /// More threads than this find no memory bandwidth left.
 pub const MAX_THREADS: usize = 32;
+/// From this many threads, their caches together would keep the ring, and they can spare the time
+/// to push it out.
+pub const DEMOTING_THREADS: usize = 6;
 /// How long a helper stays awake without work.
 pub const LINGER: Duration = Duration::from_micros(300);
 /// The caller wakes one helper, and each helper up to this many more.
@@ -44,5 +47,7 @@ pub const REUSE_RUNS: usize = 4096;
 pub const TILE_BYTES: usize = 16 * KIB;
 /// The least bytes in a row of a tile: if they are whole cache lines, and if not.
 pub const TILE_ROW: (usize, usize) = (128, 512);
+/// How many bytes ahead the source of a streamed run is prefetched.
+pub const STREAM_AHEAD: usize = KIB;
 /// How many rows of a tile's source are prefetched.
 pub const ROWS_AHEAD: usize = 16;

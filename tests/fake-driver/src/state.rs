@@ -46,10 +46,12 @@ const UNDOING: [&str; 7] = [
 ];
 
 /// Calls that break another thread's global-mode capture, unless this thread is relaxed.
-const CAPTURE_UNSAFE: [&str; 7] = [
+const CAPTURE_UNSAFE: [&str; 9] = [
     "cuMemAlloc_v2",
     "cuMemFree_v2",
     "cuMemHostAlloc",
+    "cuMemHostRegister_v2",
+    "cuMemHostUnregister",
     "cuMemFreeHost",
     "cuStreamSynchronize",
     "cuModuleLoadData",
