@@ -5,7 +5,8 @@ use crate::timer::{Entrant, Timer};
 use crate::views::{Case, random};
 use crate::{Result, gather};
 use ndarray::{
-    ArrayView, ArrayViewMut, Axis, Dimension, Ix1, Ix2, Ix3, Ix4, Ix6, IxDyn, ShapeBuilder, Zip,
+    ArrayView, ArrayViewMut, Axis, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, ShapeBuilder,
+    Zip,
 };
 use pitchline::{Device, Layout, Pod};
 use strided_view::{StridedView, StridedViewMut};
@@ -23,6 +24,7 @@ pub fn measurer<T: Element>(rank: usize) -> Measure {
         2 => measure::<T, Ix2>,
         3 => measure::<T, Ix3>,
         4 => measure::<T, Ix4>,
+        5 => measure::<T, Ix5>,
         6 => measure::<T, Ix6>,
         _ => measure::<T, IxDyn>,
     }

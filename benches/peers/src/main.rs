@@ -4,6 +4,7 @@ mod cpu;
 mod crowd;
 mod gpu;
 mod python;
+mod random;
 mod raw;
 mod table;
 mod timer;
@@ -21,6 +22,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Options {
     /// Only views whose name contains one of these.
     views: Vec<String>,
+    /// Take this many random views in place of the named ones.
+    #[arg(long)]
+    random: Option<usize>,
     /// Only these calls.
     #[arg(long, value_delimiter = ',', value_parser = table::CALLS, default_values = table::CALLS)]
     calls: Vec<String>,
@@ -57,7 +61,11 @@ fn main() -> Result<()> {
     let wanted = |name: &str| {
         options.views.is_empty() || options.views.iter().any(|part| name.contains(part))
     };
-    let cases: Vec<_> = views::all().filter(|case| wanted(&case.name)).collect();
+    let mut cases: Vec<_> = match options.random {
+        Some(count) => random::cases(options.cpu).take(count).collect(),
+        None => views::all().collect(),
+    };
+    cases.retain(|case| wanted(&case.name));
     let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
     let mut timer = Timer::new(options.idle);
     let mut table = Table::new(options.calls.clone());
