@@ -37,6 +37,11 @@ impl Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Queue(pub usize);
 
+impl Queue {
+    /// The CPU's only queue, whose work is done when it is submitted.
+    pub const HOST: Self = Self(0);
+}
+
 /// One piece of work.
 #[derive(Clone, Copy)]
 pub(crate) enum Op<'a> {

@@ -42,7 +42,8 @@ impl Region<'_> {
         watcher: Option<Watcher<'_>>,
     ) -> Result<()> {
         let engine = self.engine_with(src)?;
-        let walk = Walk::between(&src.layout, &self.layout, element)?;
+        let mut walk = Walk::dense(0);
+        walk.pair(&src.layout, &self.layout, element)?;
         // SAFETY: the caller's promise. Each side is host memory or on the engine's device.
         let copy = |walk: &Walk| unsafe { engine.copy(src.place, self.place, walk) };
         let Some(watcher) = watcher.filter(|_| walk.run > 0) else {

@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::layout::element_size;
 use crate::progress::Watcher;
 use crate::region::Region;
-use crate::{Buffer, Device, Error, Layout, Memory, Pinned, Plan, Progress, Result, ViewMut};
+use crate::{Buffer, Device, Error, Layout, Memory, Pinned, Plan, Progress, Result};
 use bytemuck::Pod;
 use std::borrow::Cow;
 use std::fmt;
@@ -106,12 +106,12 @@ impl<'a, T: Pod> View<'a, T> {
         let block = engine.allocate_host(self.bytes(), align_of::<T>())?;
         // SAFETY: the block is ours and holds `len` elements, all of which the copy writes.
         unsafe {
-            self.read_to(block.place())?;
+            self.read_to(block.place(), self.len())?;
             Ok(Pinned::from_block(block, self.len()))
         }
     }
 
-    /// How [`read`](Self::read) would run. [`ViewMut::plan`] covers every other copy.
+    /// How [`read`](Self::read) would run. [`ViewMut::plan`](crate::ViewMut::plan) covers every other copy.
     pub fn read_plan(&self) -> Result<Plan> {
         let pinned = Place { memory: Memory::Pinned, allocation: 0, offset: 0 };
         Region::host(pinned, self.len()).plan_from(&self.region, size_of::<T>())
@@ -125,7 +125,7 @@ impl<'a, T: Pod> View<'a, T> {
         // SAFETY: the capacity holds `len` elements, all of which the copy writes.
         unsafe {
             self.region.engine().copier().fault_in(out.as_mut_ptr().cast(), self.bytes());
-            self.read_to(Place::host(out.as_mut_ptr()))?;
+            self.read_to(Place::host(out.as_mut_ptr()), self.len())?;
             out.set_len(self.len());
         }
         Ok(out)
@@ -138,7 +138,8 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// Reads into `out`, which must have the same number of elements.
     pub fn read_into(&self, out: &mut [T]) -> Result<()> {
-        ViewMut::from_slice(out)?.copy_from(self)
+        // SAFETY: the slice is borrowed exclusively.
+        unsafe { self.read_to(Place::host(out.as_mut_ptr()), out.len()) }
     }
 
     fn bytes(&self) -> usize {
@@ -147,11 +148,9 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// # Safety
     /// `place` is host memory for `len` elements, which nothing else touches.
-    unsafe fn read_to(&self, place: Place) -> Result<()> {
+    unsafe fn read_to(&self, place: Place, len: usize) -> Result<()> {
         // SAFETY: the caller's promise, and the contract of `from_region`.
-        unsafe {
-            Region::host(place, self.len()).copy_from(&self.region, size_of::<T>(), self.watcher)
-        }
+        unsafe { Region::host(place, len).copy_from(&self.region, size_of::<T>(), self.watcher) }
     }
 }
 

@@ -47,7 +47,7 @@ impl Backend for Cpu {
     }
 
     fn create_queue(&self) -> Result<Queue> {
-        Ok(Queue(0))
+        Ok(Queue::HOST)
     }
 
     unsafe fn destroy_queue(&self, _: Queue) {}

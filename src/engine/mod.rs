@@ -3,7 +3,6 @@
 
 mod block;
 mod lease;
-mod pace;
 mod run;
 mod staged;
 mod staging;
@@ -16,10 +15,9 @@ use crate::fork::Birth;
 use crate::layout::Walk;
 use crate::plan::{Means, Route, STAGING};
 use crate::pool::Pool;
-use crate::strided::Copier;
+use crate::strided::{Copier, Pace};
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
 use lease::Lease;
-use pace::Pace;
 use staging::Budgets;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};

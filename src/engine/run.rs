@@ -1,7 +1,7 @@
 //! The one copy: plan it with the means at hand, then run it.
 
 use super::{Engine, Lease};
-use crate::backend::{Op, Place};
+use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
 use crate::plan::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, Means, Plan, Route, STAGING, Wire};
 use crate::{Memory, Result};
@@ -22,13 +22,27 @@ impl Engine {
     /// # Safety
     /// The walk is within both sides, which are host memory or memory of this engine's device.
     /// Nothing writes the source or touches the destination meanwhile, and no byte is written twice.
+    #[inline]
     pub unsafe fn copy(self: &Arc<Self>, src: Place, dst: Place, walk: &Walk) -> Result<()> {
-        self.backend.check()?;
-        if walk.run == 0 {
-            return Ok(());
+        // SAFETY: the caller's promise.
+        unsafe {
+            match walk.run {
+                0 => self.backend.check(),
+                // The host has one route, and planning it would outlast a small copy.
+                _ if self.means.host => {
+                    self.backend.submit(Queue::HOST, Op::Kernel { src, dst, walk })
+                }
+                _ => self.copy_planned(src, dst, walk),
+            }
         }
+    }
+
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    unsafe fn copy_planned(self: &Arc<Self>, src: Place, dst: Place, walk: &Walk) -> Result<()> {
+        self.backend.check()?;
         let borrowed = src.memory == Memory::Pageable || dst.memory == Memory::Pageable;
-        let paced = borrowed && !self.means.host && walk.bytes() > DRIVER_STAGED_BYTES;
+        let paced = borrowed && walk.bytes() > DRIVER_STAGED_BYTES;
         let burst = if paced { self.pace.start(walk.bytes()) } else { 0 };
         let (mut from, mut to, mut means) = self.survey(src, dst, walk, burst);
         loop {

@@ -51,8 +51,14 @@ impl Walk {
 
     /// Pairs two layouts that are within bounds. Their shapes must be equal, except that a single
     /// axis stands for any shape of its length. An empty copy has a `run` of 0.
-    #[inline]
     pub fn between(src: &Layout, dst: &Layout, element: usize) -> Result<Self> {
+        let mut walk = Self::dense(0);
+        walk.pair(src, dst, element).map(|()| walk)
+    }
+
+    /// The same into an empty walk, since moving one takes longer than a small copy.
+    #[inline]
+    pub fn pair(&mut self, src: &Layout, dst: &Layout, element: usize) -> Result<()> {
         let shape = match (src.shape(), dst.shape()) {
             ([_], shape) | (shape, [_]) if src.len == dst.len => shape,
             ([_], _) | (_, [_]) => {
@@ -64,11 +70,11 @@ impl Walk {
             }
         };
         if src.is_empty() {
-            return Ok(Self::dense(0));
+            return Ok(());
         }
         let size = element as isize;
-        let (from, to) = (src.offset as isize * size, dst.offset as isize * size);
-        let mut walk = Self { src: from, dst: to, ..Self::dense(element) };
+        (self.src, self.dst) = (src.offset as isize * size, dst.offset as isize * size);
+        self.run = element;
         // A single axis steps through `shape` in row-major order.
         let mut inner = 1;
         // The stride of an axis of length 1 means nothing, and may overflow.
@@ -77,11 +83,15 @@ impl Walk {
                 [step] => step * inner * size,
                 ref strides => strides[i] * size,
             };
-            walk.axes.push(Axis { len, src: step(src), dst: step(dst) });
+            self.push(Axis { len, src: step(src), dst: step(dst) });
             inner *= len as isize;
         }
-        walk.simplify();
-        Ok(walk)
+        // A row-major destination, the usual one, has its axes in order already.
+        let upwards = self.axes.first().is_none_or(|axis| axis.dst > 0);
+        if !upwards || !self.axes.is_sorted_by_key(|axis| axis.dst) {
+            self.simplify();
+        }
+        Ok(())
     }
 
     /// The same copy in the fewest loops, writing upwards.
@@ -95,21 +105,21 @@ impl Walk {
             axis.reverse(&mut self.src, &mut self.dst);
         }
         self.axes.sort_unstable_by_key(|axis| axis.dst);
-        let mut kept = 0usize;
-        for i in 0..self.axes.len() {
-            let axis = self.axes[i];
-            let bytes = Axis { len: self.run, src: 1, dst: 1 };
-            match self.axes[..kept].last_mut() {
-                _ if axis.len == 1 => {}
-                _ if bytes.continues_in(&axis) => self.run *= axis.len,
-                Some(inner) if inner.continues_in(&axis) => inner.len *= axis.len,
-                _ => {
-                    self.axes[kept] = axis;
-                    kept += 1;
-                }
-            }
+        for axis in std::mem::take(&mut self.axes) {
+            self.push(axis);
         }
-        self.axes.truncate(kept);
+    }
+
+    /// Adds an outer loop, merged into the run or the last axis if it continues that.
+    #[inline]
+    fn push(&mut self, axis: Axis) {
+        let bytes = Axis { len: self.run, src: 1, dst: 1 };
+        match self.axes.last_mut() {
+            _ if axis.len == 1 => {}
+            None if bytes.continues_in(&axis) => self.run *= axis.len,
+            Some(inner) if inner.continues_in(&axis) => inner.len *= axis.len,
+            _ => self.axes.push(axis),
+        }
     }
 
     /// The number of runs.

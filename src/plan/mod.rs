@@ -8,7 +8,7 @@ mod wire;
 
 pub use describe::Plan;
 pub(crate) use dma::Dma;
-pub(crate) use tuning::{BURST_GAP, COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, STAGING};
+pub(crate) use tuning::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, STAGING};
 pub(crate) use wire::Wire;
 
 use crate::Memory;

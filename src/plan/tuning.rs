@@ -1,7 +1,5 @@
 //! Every threshold that planning uses.
 
-use std::time::Duration;
-
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
@@ -17,8 +15,6 @@ pub(super) const BYTES_PER_CALL: usize = 4 * MIB;
 pub(super) const DIRECT_WORDS: usize = 256 * 1024;
 /// Up to this size, the driver stages pageable memory faster than we do.
 pub(crate) const DRIVER_STAGED_BYTES: usize = 64 * KIB;
-/// A copy that starts within this time of another continues its burst.
-pub(crate) const BURST_GAP: Duration = Duration::from_micros(300);
 /// So many bytes of a burst do not repay waking the crew, and if dense are left to the driver.
 pub(crate) const COLD_BYTES: usize = 2 * MIB;
 /// From this size, a host pass gains from the crew.

@@ -4,8 +4,8 @@
 //! such as the channels of a pixel or a small matrix.
 
 use super::shuffle::{Shuffle, VECTOR};
-use super::store::{self, Cells};
-use super::tuning::{BLOCK_BYTES, LARGE_CELL, SHORT_LINE, SMALL_CELL};
+use super::store::{self, Ahead, Cells};
+use super::tuning::{BLOCK_BYTES, LARGE_CELL, SHORT_LINE, SMALL_CELL, STREAMED_ROW};
 use super::{CACHE_LINE, Ends, Loop, segments};
 use crate::layout::{Axis, Walk};
 use smallvec::SmallVec;
@@ -84,7 +84,8 @@ impl Lines {
         let extend = |bytes, axis: &Axis| (axis.dst as usize == bytes).then_some(bytes * axis.len);
         let dense = axes[..=roles.line].iter().try_fold(run, extend);
         let continued = |bytes| outer.axes.first().and_then(|axis| extend(bytes, axis));
-        let long = |bytes: usize| continued(bytes).unwrap_or(bytes) >= 4 * CACHE_LINE;
+        let least = if planes.len > 1 { STREAMED_ROW.1 } else { STREAMED_ROW.0 };
+        let long = |bytes: usize| continued(bytes).unwrap_or(bytes) >= least;
         let buffered = stream && dense.is_some_and(long);
         let block = 1 << (BLOCK_BYTES / (cell.bytes() * planes.len)).ilog2();
         if planes.len > 1 {
@@ -108,8 +109,11 @@ impl Lines {
             if self.shuffle.as_ref().is_some_and(|shuffle| shuffle.run(ends.level, src, out, len)) {
                 return;
             }
-            if cell.len() > SMALL_CELL.0.min(line.len) {
+            if cell.len() > SMALL_CELL.0.min(line.len) || (cell.len() > 1 && run >= VECTOR) {
                 return store::runs(src, out, run, Cells { cell, line });
+            }
+            if ends.stream && run >= CACHE_LINE {
+                return store::runs(src, out, run, Ahead { line, run });
             }
             for &(from, to) in cell {
                 store::steps(src.offset(from), out.offset(to), run, line);
@@ -127,7 +131,7 @@ impl Lines {
             // SAFETY: the caller's promise.
             unsafe {
                 let dst = dst.offset(plane as isize * self.planes.dst);
-                store::bytes(buffer.add(plane * self.block * step), dst, len * step, true);
+                store::bytes::<false>(buffer.add(plane * self.block * step), dst, len * step, true);
             }
         }
     }

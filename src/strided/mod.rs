@@ -7,6 +7,8 @@
 
 mod crew;
 mod lines;
+mod nest;
+mod pace;
 mod pages;
 mod rows;
 mod shuffle;
@@ -16,9 +18,10 @@ mod tests;
 mod tiles;
 mod tuning;
 
+pub(crate) use pace::Pace;
 pub(crate) use pages::advise_huge;
 
-use crate::layout::{Axis, Walk};
+use crate::layout::Walk;
 use crew::Crew;
 use fearless_simd::Level;
 use lines::{Lines, Roles};
@@ -26,7 +29,7 @@ use rows::Rows;
 use std::ops::Range;
 use std::sync::Arc;
 use tiles::Tiles;
-use tuning::{DEMOTING_THREADS, SHARE, SMALL, STREAM, TASK, WAKE};
+use tuning::{DEMOTING_THREADS, FEW_RUNS, RUN_COST, SHARE, SMALL, STREAM, TASK, WAKE};
 
 const CACHE_LINE: usize = 64;
 
@@ -34,6 +37,7 @@ const CACHE_LINE: usize = 64;
 #[derive(Clone)]
 pub(crate) struct Copier {
     crew: Arc<Crew>,
+    pace: Arc<Pace>,
     level: Level,
 }
 
@@ -73,6 +77,7 @@ impl Copier {
     pub fn new(threads: Option<usize>) -> Self {
         Self {
             level: Level::new(),
+            pace: Arc::new(Pace::new()),
             crew: threads.map_or_else(Crew::shared, |threads| Arc::new(Crew::new(threads))),
         }
     }
@@ -93,11 +98,11 @@ impl Copier {
     /// The source is initialised from the walk's lowest byte to its highest, gaps included. Every
     /// run is writable from `dst`. The two sides are disjoint, and nothing else writes either.
     pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
-        if walk.axes.len() <= 1 && walk.bytes() < SMALL {
-            let axis = walk.axes.first().copied().unwrap_or(Axis::ONCE);
+        let rows = walk.rows();
+        if rows * walk.run < SMALL && (rows <= FEW_RUNS || walk.run >= shuffle::VECTOR) {
             // SAFETY: the caller's promise; this is the whole walk.
             return unsafe {
-                store::steps(src.offset(walk.src), dst.offset(walk.dst), walk.run, axis)
+                nest::copy(src.offset(walk.src), dst.offset(walk.dst), walk.run, &walk.axes)
             };
         }
         let stream = pass.is_some() || walk.bytes() >= STREAM;
@@ -108,9 +113,7 @@ impl Copier {
     /// # Safety
     /// As for [`copy`](Self::copy).
     unsafe fn copy_with(&self, ends: Ends, walk: &Walk, pass: Option<Pass>) {
-        let step = |axis: &Axis| axis.src.unsigned_abs().max(axis.dst.unsigned_abs());
-        let per_run = walk.axes.first().map_or(0, step).min(CACHE_LINE).max(walk.run);
-        let traffic = walk.rows().saturating_mul(per_run);
+        let traffic = traffic(walk);
         // The GPU writes staging at less than half its speed while cores still hold the lines.
         let demote = pass.is_some_and(|pass| pass.drains && pass.crew)
             && self.threads() >= DEMOTING_THREADS
@@ -132,15 +135,17 @@ impl Copier {
                 return run(0..units);
             }
             let grain = units.div_ceil(traffic.div_ceil(task())).next_power_of_two();
-            self.crew.share(
-                units,
-                grain,
-                traffic >= WAKE || pass.is_some_and(|pass| pass.crew),
-                &run,
-            );
+            let wake = match pass {
+                Some(pass) => pass.crew || traffic >= WAKE,
+                None => self.pace.start(traffic) >= WAKE,
+            };
+            self.crew.share(units, grain, wake, &run);
+            if pass.is_none() {
+                self.pace.prolong();
+            }
         };
         if walk.axes.is_empty() || walk.run > lines::MAX_RUN {
-            return run(&Rows(walk));
+            return run(&Rows { walk, ahead: pass.is_some_and(|pass| !pass.drains) });
         }
         let roles = Roles::new(walk);
         if let Some(across) = roles.across {
@@ -167,6 +172,15 @@ impl Copier {
         // A huge page at a time, since the memory may be fresh.
         self.crew.share(len, pages::HUGE, true, &set);
     }
+}
+
+/// What a walk costs, as the bytes of a dense copy. A sparse run also pays for its gaps, up to a
+/// cache line.
+fn traffic(walk: &Walk) -> usize {
+    let steps = walk.axes.iter().map(|axis| axis.src.unsigned_abs()).filter(|&step| step > 0);
+    let step = steps.min().max(walk.axes.first().map(|axis| axis.dst as usize));
+    let per_run = step.map_or(0, |step| step.clamp(RUN_COST, CACHE_LINE));
+    walk.rows().saturating_mul(per_run.max(walk.run))
 }
 
 /// Cuts `units` of a line that repeats along `outer` into its parts within each repeat: the

@@ -10,7 +10,7 @@ use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x16};
 
 pub(super) const VECTOR: usize = 16;
 /// Beyond this many loads for a vector, scalar moves are as fast.
-const MAX_LOADS: usize = 4;
+const MAX_LOADS: usize = 8;
 /// Working a period out costs as much as moving this many without vectors.
 const MIN_PERIODS: usize = 512;
 const MAX_PERIOD_BYTES: usize = 1024;
@@ -55,7 +55,8 @@ impl Shuffle {
         if last_load < sources().min()? {
             return None;
         }
-        let most = MAX_LOADS.min(VECTOR.div_ceil(cell.run));
+        let most =
+            VECTOR.div_ceil(cell.run).min(if cell.run == 1 { MAX_LOADS } else { MAX_LOADS / 2 });
         let vectors = bytes.chunks(VECTOR).map(|bytes| Vector::new(bytes, last_load, most));
         let period = Axis { len, ..line };
         Some(Self { period, vectors: vectors.collect::<Option<_>>()? })
@@ -70,12 +71,14 @@ impl Shuffle {
             return false;
         }
         for vector in &self.vectors {
-            // SAFETY: the caller's promise, and each arm has the vector's number of loads.
+            // SAFETY: the caller's promise, and each arm has room for the vector's loads.
             dispatch!(level, simd => unsafe {
                 match vector.loads.len() {
                     1 => vector.run::<_, 1>(simd, src, dst, self.period, len),
                     2 => vector.run::<_, 2>(simd, src, dst, self.period, len),
                     3 => vector.run::<_, 3>(simd, src, dst, self.period, len),
+                    4 => vector.run::<_, 4>(simd, src, dst, self.period, len),
+                    5 | 6 => vector.run::<_, 6>(simd, src, dst, self.period, len),
                     _ => vector.run::<_, MAX_LOADS>(simd, src, dst, self.period, len),
                 }
             });
@@ -110,7 +113,8 @@ impl Vector {
         period: Axis,
         len: usize,
     ) {
-        let mut loads = [(0, u8x16::splat(simd, 0)); LOADS];
+        // A spare load repeats the first, and picks nothing.
+        let mut loads = [(self.loads[0].0, u8x16::splat(simd, NOTHING)); LOADS];
         for (load, &(at, picks)) in loads.iter_mut().zip(&self.loads) {
             *load = (at, u8x16::load_array(simd, picks));
         }

@@ -1,6 +1,7 @@
 //! The innermost moves: short runs, and long ones that may bypass the cache.
 
 use super::CACHE_LINE;
+use super::tuning::RUNS_AHEAD;
 use crate::layout::Axis;
 use std::ptr::copy_nonoverlapping;
 
@@ -36,20 +37,43 @@ impl Pattern for Cells<'_> {
     }
 }
 
-/// [`runs`] along an axis, with a faster way to fill.
+/// The steps of `line`, with the source of a later run prefetched at each.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead {
+    pub line: Axis,
+    pub run: usize,
+}
+
+impl Pattern for Ahead {
+    #[inline(always)]
+    fn each(self, src: *const u8, dst: *mut u8, copy: impl Fn(*const u8, *mut u8)) {
+        let ahead = self.line.src.wrapping_mul(RUNS_AHEAD.div_ceil(self.run) as isize);
+        self.line.each(src, dst, |src, dst| {
+            for line in 0..self.run / CACHE_LINE + 1 {
+                prefetch(src.wrapping_offset(ahead).wrapping_add(line * CACHE_LINE));
+            }
+            copy(src, dst);
+        });
+    }
+}
+
+/// [`runs`] along an axis, with faster ways to fill and to reverse.
 ///
 /// # Safety
 /// As there.
 #[inline]
 pub(super) unsafe fn steps(src: *const u8, dst: *mut u8, run: usize, axis: Axis) {
-    let fills = axis.src == 0 && axis.dst == run as isize && axis.len > 0;
-    // SAFETY: the caller's promise; each fill suits its run.
+    let dense = axis.dst == run as isize && axis.len > 0;
+    // SAFETY: the caller's promise; each arm suits its run and its step.
     unsafe {
-        match run {
-            1 if fills => fill::<u8>(src, dst, axis.len),
-            2 if fills => fill::<u16>(src, dst, axis.len),
-            4 if fills => fill::<u32>(src, dst, axis.len),
-            8 if fills => fill::<u64>(src, dst, axis.len),
+        match (dense, run, axis.src) {
+            (true, 1, 0) => fill::<u8>(src, dst, axis.len),
+            (true, 2, 0) => fill::<u16>(src, dst, axis.len),
+            (true, 4, 0) => fill::<u32>(src, dst, axis.len),
+            (true, 8, 0) => fill::<u64>(src, dst, axis.len),
+            (true, 1, -1) => reverse::<u8>(src, dst, axis.len),
+            (true, 2, -2) => reverse::<u16>(src, dst, axis.len),
+            (true, 4, -4) => reverse::<u32>(src, dst, axis.len),
             _ => runs(src, dst, run, axis),
         }
     }
@@ -63,6 +87,14 @@ unsafe fn fill<W: Copy>(src: *const u8, dst: *mut u8, len: usize) {
         let value = src.cast::<W>().read_unaligned();
         (0..len).for_each(|i| dst.cast::<W>().add(i).write_unaligned(value));
     }
+}
+
+/// # Safety
+/// `len` of `W` are readable from `src` downwards, and writable from `dst`.
+unsafe fn reverse<W: Copy>(src: *const u8, dst: *mut u8, len: usize) {
+    let (src, dst) = (src.cast::<W>(), dst.cast::<W>());
+    // SAFETY: the caller's promise.
+    (0..len).for_each(|i| unsafe { dst.add(i).write_unaligned(src.sub(i).read_unaligned()) });
 }
 
 /// Copies `run` bytes at each place of a pattern.
@@ -99,13 +131,19 @@ pub(super) unsafe fn runs(src: *const u8, dst: *mut u8, run: usize, pattern: imp
     }
 }
 
-/// Copies `len` bytes. If `stream`, whole cache lines bypass the cache.
+/// Copies `len` bytes. If `stream`, whole cache lines bypass the cache, and if also `AHEAD`, their
+/// source is prefetched.
 ///
 /// # Safety
 /// As for [`copy_nonoverlapping`]. If `stream`, this thread calls [`finish`] before anything else
 /// touches the destination.
 #[inline]
-pub(super) unsafe fn bytes(src: *const u8, dst: *mut u8, len: usize, stream: bool) {
+pub(super) unsafe fn bytes<const AHEAD: bool>(
+    src: *const u8,
+    dst: *mut u8,
+    len: usize,
+    stream: bool,
+) {
     let head = dst.addr().wrapping_neg() % CACHE_LINE;
     let lines = len.saturating_sub(head) / CACHE_LINE;
     let tail = head + lines * CACHE_LINE;
@@ -117,7 +155,7 @@ pub(super) unsafe fn bytes(src: *const u8, dst: *mut u8, len: usize, stream: boo
         if head > 0 {
             copy_nonoverlapping(src, dst, head);
         }
-        arch::stream(src.add(head), dst.add(head), lines);
+        arch::stream::<AHEAD>(src.add(head), dst.add(head), lines);
         if tail < len {
             copy_nonoverlapping(src.add(tail), dst.add(tail), len - tail);
         }
@@ -163,15 +201,17 @@ mod arch {
             /// # Safety
             /// As for [`stream`], and the processor has the feature.
             #[target_feature(enable = $feature)]
-            unsafe fn $name(src: *const u8, dst: *mut u8, lines: usize) {
-                let len = lines * CACHE_LINE;
-                for at in (0..len).step_by(size_of::<$vector>()) {
+            unsafe fn $name<const AHEAD: bool>(src: *const u8, dst: *mut u8, lines: usize) {
+                const WIDTH: usize = size_of::<$vector>();
+                let (src, dst) = (src.cast::<$vector>(), dst.cast::<$vector>());
+                let len = lines * (CACHE_LINE / WIDTH);
+                for i in 0..len {
                     // SAFETY: the caller's promise, and the prefetch stays within the run.
                     unsafe {
-                        if at + STREAM_AHEAD < len {
-                            _mm_prefetch::<_MM_HINT_T0>(src.add(at + STREAM_AHEAD).cast());
+                        if AHEAD && i + STREAM_AHEAD / WIDTH < len {
+                            _mm_prefetch::<_MM_HINT_T0>(src.add(i + STREAM_AHEAD / WIDTH).cast());
                         }
-                        $store(dst.add(at).cast(), src.add(at).cast::<$vector>().read_unaligned());
+                        $store(dst.add(i), src.add(i).read_unaligned());
                     }
                 }
             }
@@ -183,15 +223,15 @@ mod arch {
 
     /// # Safety
     /// As for [`bytes`](super::bytes), with `dst` aligned to a cache line.
-    pub unsafe fn stream(src: *const u8, dst: *mut u8, lines: usize) {
+    pub unsafe fn stream<const AHEAD: bool>(src: *const u8, dst: *mut u8, lines: usize) {
         // SAFETY: the caller's promise, and each feature is detected or part of x86-64.
         unsafe {
             if is_x86_feature_detected!("avx512f") {
-                stream_avx512(src, dst, lines);
+                stream_avx512::<AHEAD>(src, dst, lines);
             } else if is_x86_feature_detected!("avx") {
-                stream_avx(src, dst, lines);
+                stream_avx::<AHEAD>(src, dst, lines);
             } else {
-                stream_sse2(src, dst, lines);
+                stream_sse2::<AHEAD>(src, dst, lines);
             }
         }
     }
@@ -221,7 +261,7 @@ mod arch {
 mod arch {
     /// # Safety
     /// As for [`bytes`](super::bytes).
-    pub unsafe fn stream(src: *const u8, dst: *mut u8, lines: usize) {
+    pub unsafe fn stream<const AHEAD: bool>(src: *const u8, dst: *mut u8, lines: usize) {
         // SAFETY: the caller's promise.
         unsafe { src.copy_to_nonoverlapping(dst, lines * super::CACHE_LINE) }
     }

@@ -1,6 +1,6 @@
 //! Every instruction set and both kinds of store, which the conformance suite cannot choose.
 
-use super::{Copier, Ends, Pass};
+use super::{Copier, Ends, Pace, Pass, store, tuning};
 use crate::layout::{Axis, Walk};
 use fastrand::Rng;
 use fearless_simd::{Level, Simd};
@@ -75,12 +75,34 @@ fn every_loop_matches_the_naive_one() {
             expected[to as usize..][..run].copy_from_slice(&src[from as usize..][..run]);
         }
         let walk = walk.reduce();
+        let pass = rng.bool().then(|| Pass { drains: rng.bool(), crew: rng.bool() });
+        let mut dst = vec![0xEE; expected.len()];
+        // SAFETY: the walk was laid out within both vectors.
+        unsafe { copier.copy(src.as_ptr(), dst.as_mut_ptr(), &walk, pass) };
+        assert!(dst == expected, "seed {seed}: {walk:?}");
         for (&level, stream) in levels.iter().flat_map(|level| [(level, false), (level, true)]) {
             let mut dst = vec![0xEE; expected.len()];
             let ends = Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level };
             // SAFETY: the walk was laid out within both vectors.
-            unsafe { copier.copy_with(ends, &walk, Some(Pass { drains: false, crew: true })) };
+            unsafe { copier.copy_with(ends, &walk, pass) };
             assert!(dst == expected, "seed {seed}, {level:?}, stream {stream}: {walk:?}");
         }
     }
+}
+
+#[test]
+fn demoting_changes_nothing_and_takes_any_address() {
+    let data = vec![7; 1000];
+    store::demote(data.as_ptr(), data.len());
+    store::demote(std::ptr::null(), 1000);
+    assert_eq!(data, [7; 1000]);
+}
+
+#[test]
+fn a_burst_adds_up_and_ends_with_a_pause() {
+    let pace = Pace::new();
+    assert_eq!(pace.start(5), 5);
+    assert!((0..100_000).any(|_| pace.start(5) > 10));
+    std::thread::sleep(2 * tuning::LINGER);
+    assert_eq!(pace.start(5), 5);
 }

@@ -238,7 +238,7 @@ impl Tiles {
             unsafe {
                 let dst = dst.offset(rows[0]);
                 if dense {
-                    store::bytes(buffer, dst, rows.len() * pitch, ends.stream);
+                    store::bytes::<false>(buffer, dst, rows.len() * pitch, ends.stream);
                 } else {
                     store::steps(buffer, dst, run, Axis { len, src: run as isize, dst: x_step });
                 }

@@ -1,16 +1,19 @@
-//! Every threshold of the host loops. Traffic is the bytes copied, with a sparse run counted as
-//! the cache line that it costs.
+//! Every threshold of the host loops.
 
 use std::time::Duration;
 
 const KIB: usize = 1 << 10;
 
-/// Below this size, a copy is not worth preparing for.
+/// Below this size, a copy is not worth preparing for, unless it has more than a few short runs.
 pub const SMALL: usize = 16 * KIB;
+/// A few, in that sense.
+pub const FEW_RUNS: usize = 1024;
+/// The least traffic that a run counts for.
+pub const RUN_COST: usize = 8;
 /// From this much traffic, threads that are still awake help.
 pub const SHARE: usize = 128 * KIB;
-/// From this much, sleeping threads are worth waking.
-pub const WAKE: usize = 512 * KIB;
+/// From this much in a burst, sleeping threads are worth waking.
+pub const WAKE: usize = 1024 * KIB;
 /// From this size, the destination would not stay in cache, so stores bypass it.
 pub const STREAM: usize = 8192 * KIB;
 /// The least and the most traffic that a thread takes on at a time.
@@ -21,7 +24,7 @@ pub const MAX_THREADS: usize = 32;
 /// From this many threads, their caches together would keep the ring, and they can spare the time
 /// to push it out.
 pub const DEMOTING_THREADS: usize = 6;
-/// How long a helper stays awake without work.
+/// How long a helper stays awake without work, and so the longest gap within a burst.
 pub const LINGER: Duration = Duration::from_micros(300);
 /// The caller wakes one helper, and each helper up to this many more.
 pub const FAN_OUT: usize = 3;
@@ -34,6 +37,8 @@ pub const BLOCK_BYTES: usize = 8 * KIB;
 pub const SMALL_CELL: (usize, usize) = (8, 64);
 /// The most in a cell that is copied a step at a time.
 pub const LARGE_CELL: (usize, usize) = (256, 4 * KIB);
+/// Lines stream dense rows of at least this many bytes: in one plane, and in several.
+pub const STREAMED_ROW: (usize, usize) = (256, 2 * KIB);
 /// An axis shorter than this joins the cell if it can.
 pub const SHORT_LINE: usize = 64;
 /// Tiles pay from this many runs in their plane: where lines would lose their cache lines, where
@@ -47,7 +52,9 @@ pub const REUSE_RUNS: usize = 4096;
 pub const TILE_BYTES: usize = 16 * KIB;
 /// The least bytes in a row of a tile: if they are whole cache lines, and if not.
 pub const TILE_ROW: (usize, usize) = (128, 512);
-/// How many bytes ahead the source of a streamed run is prefetched.
+/// How many bytes ahead the source of a long run into staging is prefetched.
 pub const STREAM_AHEAD: usize = KIB;
+/// The same for runs of a few cache lines, in bytes of those runs.
+pub const RUNS_AHEAD: usize = 4 * KIB;
 /// How many rows of a tile's source are prefetched.
 pub const ROWS_AHEAD: usize = 16;

@@ -96,6 +96,7 @@ suite!([
     pools::fresh_threads,
     pools::concurrent_copies,
     slices::any_size_and_alignment,
+    slices::bursts,
     slices::unaligned_bytes,
     slices::adopting_and_lending,
     slices::the_ring_is_bounded,

@@ -95,3 +95,18 @@ pub fn inside_a_rayon_pool(target: Target) {
         assert!(copies == vec![data.clone(); threads]);
     }
 }
+
+/// The first copy of a burst takes another route than the later ones.
+pub fn bursts(target: Target) {
+    for len in [100_001, 300_000, MIB + 7] {
+        let (device, data) = (target.device(), noise(len + 64));
+        let mut buffer = device.upload(&data[..len]).unwrap();
+        assert_eq!(device.stats().pinned.cached, 0);
+        let mut outs = vec![vec![0; len]; 32];
+        for (skip, out) in outs.iter_mut().enumerate() {
+            buffer.write(&data[skip..][..len]).unwrap();
+            buffer.read_into(out).unwrap();
+        }
+        assert!(outs.iter().enumerate().all(|(skip, out)| *out == data[skip..][..len]));
+    }
+}

@@ -25,6 +25,9 @@ struct Options {
     /// Take this many random views in place of the named ones.
     #[arg(long)]
     random: Option<usize>,
+    /// The seed of the first of those.
+    #[arg(long, default_value_t = 0, requires = "random")]
+    seed: u64,
     /// Only these calls.
     #[arg(long, value_delimiter = ',', value_parser = table::CALLS, default_values = table::CALLS)]
     calls: Vec<String>,
@@ -62,7 +65,7 @@ fn main() -> Result<()> {
         options.views.is_empty() || options.views.iter().any(|part| name.contains(part))
     };
     let mut cases: Vec<_> = match options.random {
-        Some(count) => random::cases(options.cpu).take(count).collect(),
+        Some(count) => random::cases(options.seed, options.cpu).take(count).collect(),
         None => views::all().collect(),
     };
     cases.retain(|case| wanted(&case.name));

@@ -11,8 +11,8 @@ const MOST_BITS: f64 = 25.0;
 const MOST_SPAN: usize = 512 << 20;
 
 /// Only views that are never written may `broadcast`.
-pub fn cases(broadcast: bool) -> impl Iterator<Item = Case> {
-    let cases = (0..).filter_map(move |seed| case(seed, broadcast).ok());
+pub fn cases(first_seed: u64, broadcast: bool) -> impl Iterator<Item = Case> {
+    let cases = (first_seed..).filter_map(move |seed| case(seed, broadcast).ok());
     cases.filter(|case| case.span() * case.element <= MOST_SPAN)
 }
 

@@ -1,11 +1,11 @@
 //! Notices bursts: copies that follow each other closely, and so find threads awake and caches warm.
 
-use crate::plan::BURST_GAP;
+use super::tuning::LINGER;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 /// Threads race on it, which only blurs an estimate.
-pub(super) struct Pace {
+pub(crate) struct Pace {
     epoch: Instant,
     /// When the burst ends, in nanoseconds from the epoch.
     until: AtomicU64,
@@ -28,6 +28,6 @@ impl Pace {
     /// Lets a burst go on from now. Returns whether one was under way.
     pub fn prolong(&self) -> bool {
         let now = self.epoch.elapsed();
-        now.as_nanos() < self.until.swap((now + BURST_GAP).as_nanos() as u64, Relaxed).into()
+        now.as_nanos() < self.until.swap((now + LINGER).as_nanos() as u64, Relaxed).into()
     }
 }
