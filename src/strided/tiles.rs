@@ -88,7 +88,9 @@ impl Tiles {
         };
         // Streaming leaves a row's partial lines to ordinary stores, which wait for memory.
         let ragged = y.axes.iter().any(|axis| axis.dst % CACHE_LINE as isize != 0);
-        let row = if task.is_none() || (stream && ragged) { TILE_ROW.1 } else { TILE_ROW.0 };
+        // Single bytes would draw a long row from too many lines of the source.
+        let long = task.is_none() || if stream { ragged } else { run > 1 };
+        let row = if long { TILE_ROW.1 } else { TILE_ROW.0 };
         let tile = sides(TILE_BYTES, 1 << (row / run).max(1).ilog2());
         let patch = sides(task.unwrap_or(usize::MAX).max(TILE_BYTES), tile.0);
         Self { run, tile, patch, ahead: task.map_or(0, |_| ROWS_AHEAD), x, y, outer }

@@ -50,7 +50,7 @@ pub const TILED_SIDE: usize = 8;
 pub const REUSE_RUNS: usize = 4096;
 /// A tile, which stays there beside its source.
 pub const TILE_BYTES: usize = 16 * KIB;
-/// The least bytes in a row of a tile: if they are whole cache lines, and if not.
+/// The least bytes in a row of a tile: in a short one, and in a long one.
 pub const TILE_ROW: (usize, usize) = (128, 512);
 /// How many bytes ahead the source of a long run into staging is prefetched.
 pub const STREAM_AHEAD: usize = KIB;
