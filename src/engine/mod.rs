@@ -102,9 +102,9 @@ impl Engine {
         }
         self.copier.warm_up();
         // Pipelines leave their queues and their ring in the pools.
-        for size in STAGING {
+        for (i, size) in STAGING.iter().enumerate() {
             let walk = Walk::dense(size.bytes);
-            let mut means = self.means_for(&walk, usize::MAX);
+            let mut means = Means { size: i, ..self.means_for(&walk, usize::MAX) };
             if let Route::Staged(stages) =
                 Route::choose(&walk, Memory::Pageable, Memory::Device, means)
             {

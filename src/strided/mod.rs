@@ -1,8 +1,8 @@
 //! Strided copies in host memory, for the CPU device and for staging alike.
 //!
-//! A walk is done by one of three loops: [`rows`] for long runs, [`tiles`] where the two sides
-//! advance along different axes, and [`lines`] for the rest. Each counts its work in units, which
-//! the threads of a [`Crew`] share out.
+//! A small walk goes to [`nest`]. Any other is done by one of three loops: [`rows`] for long runs,
+//! [`tiles`] where the two sides advance along different axes, and [`lines`] for the rest. Each
+//! counts its work in units, which the threads of a [`Crew`] share out.
 #![allow(unsafe_code)]
 
 mod crew;
@@ -115,8 +115,10 @@ impl Copier {
     unsafe fn copy_with(&self, ends: Ends, walk: &Walk, pass: Option<Pass>) {
         let traffic = traffic(walk);
         // The GPU writes staging at less than half its speed while cores still hold the lines.
+        // Only a walk that reads in order tells which lines a thread has read.
         let demote = pass.is_some_and(|pass| pass.drains && pass.crew)
             && self.threads() >= DEMOTING_THREADS
+            && walk.axes.first().is_none_or(|axis| axis.src > 0)
             && walk.axes.is_sorted_by_key(|axis| axis.src);
         let most = if demote { TASK.0 } else { TASK.1 };
         let task = || (traffic / (4 * self.threads())).clamp(TASK.0, most);

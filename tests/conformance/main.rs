@@ -97,6 +97,7 @@ suite!([
     pools::concurrent_copies,
     slices::any_size_and_alignment,
     slices::bursts,
+    slices::warming_up_pins_the_whole_ring,
     slices::unaligned_bytes,
     slices::adopting_and_lending,
     slices::the_ring_is_bounded,

@@ -108,5 +108,18 @@ pub fn bursts(target: Target) {
             buffer.read_into(out).unwrap();
         }
         assert!(outs.iter().enumerate().all(|(skip, out)| *out == data[skip..][..len]));
+        assert_eq!(device.stats().pinned.cached > 0, !device.is_cpu(), "the ring is used");
+    }
+}
+
+pub fn warming_up_pins_the_whole_ring(target: Target) {
+    let (device, data) = (target.device(), noise(9 * MIB));
+    device.warm_up().unwrap();
+    let pinned = device.stats().pinned;
+    for len in [1000, 100_000, MIB, 9 * MIB] {
+        for order in [layout(&[len], &[-1], len - 1), layout(&[len], &[1], 0)] {
+            View::new(&data, order).unwrap().to_buffer(&device).unwrap().to_vec().unwrap();
+            assert_eq!(device.stats().pinned, pinned, "{len} bytes");
+        }
     }
 }
