@@ -5,7 +5,9 @@ use crate::Memory;
 use crate::layout::Walk;
 use std::fmt;
 
-/// How a copy would run. Print it.
+/// How a copy would run in a steady loop. Print it.
+///
+/// After a pause, a dense slice of up to 2 MiB is left to the driver instead.
 ///
 /// ```
 /// # use pitchline::{Device, Layout};
