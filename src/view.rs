@@ -111,7 +111,8 @@ impl<'a, T: Pod> View<'a, T> {
         }
     }
 
-    /// How [`read`](Self::read) would run. [`ViewMut::plan`](crate::ViewMut::plan) covers every other copy.
+    /// How [`read`](Self::read) would run. [`ViewMut::plan`](crate::ViewMut::plan) covers every
+    /// other copy.
     pub fn read_plan(&self) -> Result<Plan> {
         let pinned = Place { memory: Memory::Pinned, allocation: 0, offset: 0 };
         Region::host(pinned, self.len()).plan_from(&self.region, size_of::<T>())

@@ -15,7 +15,7 @@ use crate::fork::Birth;
 use crate::layout::Walk;
 use crate::plan::{Means, Route, STAGING};
 use crate::pool::Pool;
-use crate::strided::{Copier, Pace};
+use crate::strided::Copier;
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
 use lease::Lease;
 use staging::Budgets;
@@ -45,7 +45,6 @@ pub(crate) struct Engine {
     pageable: Pool,
     idle_queues: Mutex<Vec<Queue>>,
     budgets: Budgets,
-    pace: Pace,
     pageable_fallbacks: AtomicU64,
 }
 
@@ -72,7 +71,6 @@ impl Engine {
             pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
             idle_queues: Mutex::default(),
             budgets: Budgets::default(),
-            pace: Pace::new(),
             pageable_fallbacks: AtomicU64::new(0),
         }
     }

@@ -43,7 +43,7 @@ impl Engine {
         self.backend.check()?;
         let borrowed = src.memory == Memory::Pageable || dst.memory == Memory::Pageable;
         let paced = borrowed && walk.bytes() > DRIVER_STAGED_BYTES;
-        let burst = if paced { self.pace.start(walk.bytes()) } else { 0 };
+        let burst = if paced { self.copier.pace().start(walk.bytes()) } else { 0 };
         let (mut from, mut to, mut means) = self.survey(src, dst, walk, burst);
         loop {
             let route = self.route(walk, from.memory, to.memory, &mut means)?;
@@ -68,7 +68,7 @@ impl Engine {
                 }
                 result => {
                     if paced {
-                        self.pace.prolong();
+                        self.copier.pace().prolong();
                     }
                     return result;
                 }

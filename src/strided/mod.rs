@@ -18,13 +18,13 @@ mod tests;
 mod tiles;
 mod tuning;
 
-pub(crate) use pace::Pace;
 pub(crate) use pages::advise_huge;
 
 use crate::layout::Walk;
 use crew::Crew;
 use fearless_simd::Level;
 use lines::{Lines, Roles};
+use pace::Pace;
 use rows::Rows;
 use std::ops::Range;
 use std::sync::Arc;
@@ -87,6 +87,11 @@ impl Copier {
         self.crew.threads()
     }
 
+    /// The device's bursts. Whoever runs a [`Pass`] notes the whole transfer here.
+    pub fn pace(&self) -> &Pace {
+        &self.pace
+    }
+
     /// Starts the threads, which the first large copy would otherwise do.
     pub fn warm_up(&self) {
         self.crew.share(2, 1, true, &|_| ());
@@ -99,7 +104,7 @@ impl Copier {
     /// run is writable from `dst`. The two sides are disjoint, and nothing else writes either.
     pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
         let rows = walk.rows();
-        if rows * walk.run < SMALL && (rows <= FEW_RUNS || walk.run >= shuffle::VECTOR) {
+        if rows * walk.run < SMALL && rows <= FEW_RUNS {
             // SAFETY: the caller's promise; this is the whole walk.
             return unsafe {
                 nest::copy(src.offset(walk.src), dst.offset(walk.dst), walk.run, &walk.axes)

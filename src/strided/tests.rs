@@ -80,6 +80,7 @@ fn every_loop_matches_the_naive_one() {
         // SAFETY: the walk was laid out within both vectors.
         unsafe { copier.copy(src.as_ptr(), dst.as_mut_ptr(), &walk, pass) };
         assert!(dst == expected, "seed {seed}: {walk:?}");
+        let pass = Some(Pass { drains: rng.bool(), crew: true });
         for (&level, stream) in levels.iter().flat_map(|level| [(level, false), (level, true)]) {
             let mut dst = vec![0xEE; expected.len()];
             let ends = Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level };
