@@ -3,9 +3,13 @@
 use super::{Block, Engine};
 use crate::backend::Place;
 use crate::plan::STAGING;
+use crate::pool::UNSHARED;
 use crate::{Error, Memory, Result};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+// Otherwise copies that miss the pool together would each add a slab, and pass the budget.
+static_assertions::const_assert!(STAGING[0].bytes >= UNSHARED);
 
 /// How many blocks of each size are in use.
 #[derive(Default)]

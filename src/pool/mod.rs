@@ -16,6 +16,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 pub(crate) const GRAIN: usize = 512;
 /// Small blocks share allocations. Those start at the first size and double up to the second.
 const SLAB: (usize, usize) = (64 << 10, 2 << 20);
+/// A block of at least this size has an allocation to itself, so asking for it takes no more.
+pub(crate) const UNSHARED: usize = 512 << 10;
 /// Under a small limit, this many slabs still fit: more than there are small sizes.
 const MIN_SLABS: usize = 256;
 
@@ -66,8 +68,9 @@ impl Pool {
             let room = self.limit - state.shelves.busy();
             let slab =
                 state.shelves.held_in(class).clamp(SLAB.0, SLAB.1).min(self.limit / MIN_SLABS);
-            let (size, count) = match (slab / class).max(1) {
-                count if !refused && class * count <= room => (class, count),
+            let count = if class < UNSHARED { (slab / class).max(1) } else { 1 };
+            let (size, count) = match count {
+                _ if !refused && class * count <= room => (class, count),
                 _ if exact <= room => (exact, 1),
                 _ => return Err(self.out_of_memory(bytes, &state)),
             };

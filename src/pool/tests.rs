@@ -1,6 +1,6 @@
-use super::{Pool, Source};
+use super::{Pool, Source, UNSHARED};
 use crate::{Memory, Result};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Barrier, Mutex};
 
 const MIB: usize = 1 << 20;
@@ -42,4 +42,28 @@ fn a_refusal_waits_for_memory_that_is_on_its_way_back() {
         pool.take(32 * MIB, &source).unwrap();
     });
     assert_eq!((pool.stats().live, pool.stats().cached), (32 * MIB, 0));
+}
+
+/// Answers only when all its callers are inside.
+struct Crowded(Barrier, AtomicU64);
+
+impl Source for Crowded {
+    fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
+        self.0.wait();
+        Ok(Some(self.1.fetch_add(bytes as u64, SeqCst)))
+    }
+
+    fn release(&self, _: u64, _: usize) {}
+}
+
+#[test]
+fn simultaneous_misses_for_staging_take_no_spare_blocks() {
+    let source = Crowded(Barrier::new(8), AtomicU64::new(0));
+    let pool = Pool::new(Memory::Pinned, usize::MAX, usize::MAX);
+    for round in 1..=2 {
+        std::thread::scope(|scope| {
+            (0..8).for_each(|_| drop(scope.spawn(|| pool.take(UNSHARED, &source).unwrap())));
+        });
+        assert_eq!((pool.stats().live, pool.stats().cached), (round * 8 * UNSHARED, 0));
+    }
 }
