@@ -4,12 +4,21 @@
 use crate::layout::Walk;
 use crate::plan::Means;
 use crate::{DeviceInfo, Memory, Result};
+use std::time::Duration;
 
 /// What every allocation is aligned to.
 pub(crate) const ALIGNMENT: usize = 256;
 
+/// Where a piece of `bytes` starts when it is packed after `used` others: aligned as its size is,
+/// so that equal pieces leave no gaps. That covers its elements' `align`, which divides the size.
+#[inline]
+pub(crate) fn aligned_for(used: usize, bytes: usize, align: usize) -> usize {
+    let mask = (1 << (bytes | ALIGNMENT.max(align)).trailing_zeros()) - 1;
+    used.saturating_add(mask) & !mask
+}
+
 /// A position in an allocation. For host memory, the handle is an exposed address.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
     pub memory: Memory,
     pub allocation: u64,
@@ -22,9 +31,14 @@ impl Place {
         Self { memory: Memory::Pageable, allocation: start.expose_provenance() as u64, offset: 0 }
     }
 
+    /// The place `at` bytes further on.
+    pub fn moved(self, at: isize) -> Self {
+        Self { offset: self.offset.wrapping_add_signed(at), ..self }
+    }
+
     /// The address `at` bytes further on, where handles are addresses.
     pub fn address(self, at: isize) -> u64 {
-        (self.allocation + self.offset as u64).wrapping_add_signed(at as i64)
+        self.allocation.wrapping_add(self.offset as u64).wrapping_add_signed(at as i64)
     }
 
     /// The same as a pointer, for memory that the host reaches.
@@ -42,6 +56,18 @@ impl Queue {
     pub const HOST: Self = Self(0);
 }
 
+/// A back end's handle to a marker, which is reached once the work before it on a queue is done.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Marker(pub usize);
+
+/// A dense copy.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    pub src: Place,
+    pub dst: Place,
+    pub len: usize,
+}
+
 /// One piece of work.
 #[derive(Clone, Copy)]
 pub(crate) enum Op<'a> {
@@ -51,6 +77,24 @@ pub(crate) enum Op<'a> {
     Kernel { src: Place, dst: Place, walk: &'a Walk },
     /// Sets `len` bytes of device memory.
     Set { dst: Place, len: usize, byte: u8 },
+    /// Many copies by the copy engine, in any order.
+    Spans(&'a [Span]),
+    /// The copies in a pinned table of `plan::Cell`s, in any order, by the device's own cores.
+    Table { cells: Place, count: usize },
+    /// Moves a marker here. Waits that were submitted before keep its old position.
+    Record(Marker),
+    /// Holds up the queue until a marker, which may be another GPU's, is reached.
+    Await(Marker),
+}
+
+impl Op<'_> {
+    /// The plain way to do a walk that reads `value` again and again, if there is one.
+    pub fn set(value: &[u8], dst: Place, walk: &Walk) -> Option<Self> {
+        let dense = walk.axes.iter().all(|axis| axis.dst as usize == walk.run);
+        let uniform = value.iter().all(|&byte| byte == value[0]);
+        let set = || Self::Set { dst: dst.moved(walk.dst), len: walk.bytes(), byte: value[0] };
+        (walk.run > 0 && dense && uniform).then(set)
+    }
 }
 
 pub(crate) trait Backend: Send + Sync {
@@ -75,7 +119,8 @@ pub(crate) trait Backend: Send + Sync {
     /// Whether anyone in the process has pinned this host address.
     fn is_pinned(&self, address: u64) -> bool;
 
-    fn create_queue(&self) -> Result<Queue>;
+    /// A higher priority runs first. It is clamped to what the device has.
+    fn create_queue(&self, priority: u8) -> Result<Queue>;
 
     /// # Safety
     /// `queue` is this back end's, and is never used again.
@@ -84,8 +129,9 @@ pub(crate) trait Backend: Send + Sync {
     /// Starts `op`, which may still be running on return.
     ///
     /// # Safety
-    /// `queue` is this back end's. Until a `wait` on it returns, the source stays readable and
-    /// unchanged, and nothing else touches the destination. Both are within reach of `op`.
+    /// `queue` is this back end's. Until a `wait` on it returns or a later marker is reached, the
+    /// source stays readable and unchanged, and nothing else touches the destination. Both are
+    /// within reach of `op`, and its marker exists.
     unsafe fn submit(&self, queue: Queue, op: Op<'_>) -> Result<()>;
 
     /// Returns once nothing on `queue` can touch memory any more, also when it fails.
@@ -93,4 +139,22 @@ pub(crate) trait Backend: Send + Sync {
     /// # Safety
     /// `queue` is this back end's.
     unsafe fn wait(&self, queue: Queue) -> Result<()>;
+
+    fn create_marker(&self, timed: bool) -> Result<Marker>;
+
+    /// # Safety
+    /// `marker` is this back end's, and is never used again.
+    unsafe fn destroy_marker(&self, marker: Marker);
+
+    /// `None` while the work before the marker can still touch memory.
+    ///
+    /// # Safety
+    /// `marker` is this back end's.
+    unsafe fn poll(&self, marker: Marker) -> Option<Result<()>>;
+
+    /// The time from one marker to the other, or zero if that was reached first.
+    ///
+    /// # Safety
+    /// Both are of this device, timed, and reached.
+    unsafe fn elapsed(&self, start: Marker, end: Marker) -> Result<Duration>;
 }

@@ -3,12 +3,14 @@
 
 use crate::backend::Place;
 use crate::engine::{Block, Engine};
+use crate::host::PodVec;
 use crate::layout::{byte_size, resolve_range};
+use crate::order::Access;
 use crate::region::Region;
 use crate::{DeviceId, Error, Layout, Memory, Pinned, Plan, Rejected, Result, View, ViewMut};
 use bytemuck::Pod;
+use std::marker::PhantomData;
 use std::ops::RangeBounds;
-use std::sync::Arc;
 use std::{fmt, slice};
 
 /// Elements in a device's memory. Dropping it returns them to the device's pool.
@@ -18,27 +20,56 @@ use std::{fmt, slice};
 pub struct Buffer<T> {
     block: Block,
     len: usize,
-    /// The owner of the block's memory, if no pool is. It is reached only through the block.
-    adopted: Option<Vec<T>>,
+    _elements: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Buffer<T> {
+    /// # Safety
+    /// `block` is device memory, aligned for `T`, with `len` elements that are only its own. Each
+    /// is written before it is read.
+    #[inline]
+    pub(crate) unsafe fn from_block(block: Block, len: usize) -> Self {
+        Self { block, len, _elements: PhantomData }
+    }
+
+    /// # Safety
+    /// Each element is written before it is read.
+    #[inline]
+    pub(crate) unsafe fn uninit(engine: &Engine, len: usize) -> Result<Self> {
+        let block = engine.allocate(Memory::Device, byte_size::<T>(len)?, align_of::<T>())?;
+        // SAFETY: the block was made for this, and the rest is the caller's promise.
+        Ok(unsafe { Self::from_block(block, len) })
+    }
+
     /// A buffer that escapes only if `write` succeeds, which must overwrite all of it.
     pub(crate) fn filled(
-        engine: &Arc<Engine>,
+        engine: &Engine,
         len: usize,
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<Self> {
-        let block = engine.allocate(Memory::Device, byte_size::<T>(len)?, align_of::<T>())?;
-        let mut buffer = Self { block, len, adopted: None };
+        // SAFETY: nothing reads it until it has been written.
+        let mut buffer = unsafe { Self::uninit(engine, len) }?;
         write(&mut buffer)?;
         Ok(buffer)
     }
 
     /// `engine` is the CPU's, and `T` has a size.
-    pub(crate) fn adopted(engine: &Arc<Engine>, mut data: Vec<T>) -> Self {
-        let place = Place { memory: Memory::Device, ..Place::host(data.as_mut_ptr()) };
-        Self { block: Block::unpooled(engine, place), len: data.len(), adopted: Some(data) }
+    pub(crate) fn adopted(engine: &Engine, mut data: Vec<T>) -> Self {
+        let (place, len) =
+            (Place { memory: Memory::Device, ..Place::host(data.as_mut_ptr()) }, data.len());
+        // SAFETY: the block owns these elements.
+        unsafe { Self::from_block(Block::adopted(engine, place, PodVec(data)), len) }
+    }
+
+    /// Keeps the elements before `at`, and returns the others, with no copy.
+    ///
+    /// Work on one part never waits for work on the other. The memory goes back to the pool when
+    /// all parts are gone.
+    pub fn split_off(&mut self, at: usize) -> Result<Self> {
+        let rest = resolve_range(at.., self.len)?.len();
+        self.len = at;
+        // SAFETY: these elements are no longer this buffer's.
+        Ok(unsafe { Self::from_block(self.block.part(at * size_of::<T>()), rest) })
     }
 
     /// The number of elements.
@@ -88,22 +119,26 @@ impl<T: Pod> Buffer<T> {
         unsafe { ViewMut::from_region(self.region(Layout::flat(self.len))) }
     }
 
-    /// The elements themselves, if the buffer is on the CPU.
+    /// The elements themselves, if the buffer is on the CPU. It waits for streams that are in the way.
     pub fn as_slice(&self) -> Result<&[T]> {
-        // SAFETY: the buffer owns this many initialised, aligned elements, and is borrowed.
-        Ok(unsafe { slice::from_raw_parts(self.on_host()?, self.len) })
+        // SAFETY: the buffer owns this many initialised, aligned elements. No stream writes them,
+        // and none can start to while it is borrowed.
+        Ok(unsafe { slice::from_raw_parts(self.on_host(Access::Read)?, self.len) })
     }
 
     /// The same, to change them.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
         // SAFETY: as in `as_slice`, and the borrow is exclusive.
-        Ok(unsafe { slice::from_raw_parts_mut(self.on_host()?, self.len) })
+        Ok(unsafe { slice::from_raw_parts_mut(self.on_host(Access::Write)?, self.len) })
     }
 
     /// The `Vec` that the CPU [adopted](crate::Device::adopt), or else a copy of the elements.
     #[allow(clippy::result_large_err)] // It is the buffer itself.
     pub fn into_vec(mut self) -> std::result::Result<Vec<T>, Rejected<Self>> {
-        let data = self.adopted.take().map_or_else(|| self.to_vec(), Ok);
+        let data = self.block.settle(Access::Write).and_then(|()| {
+            let adopted = self.block.owner::<PodVec<T>>().map(|vec| std::mem::take(&mut vec.0));
+            adopted.map_or_else(|| self.to_vec(), Ok)
+        });
         data.map_err(|error| Rejected { error, value: self })
     }
 
@@ -152,9 +187,11 @@ impl<T: Pod> Buffer<T> {
         self.as_view_mut().zero()
     }
 
-    fn on_host(&self) -> Result<*mut T> {
+    fn on_host(&self, access: Access) -> Result<*mut T> {
         match self.block.engine().info().id {
-            DeviceId::Cpu => Ok(self.block.place().pointer(0).cast()),
+            DeviceId::Cpu => {
+                self.block.settle(access).map(|()| self.block.place().pointer(0).cast())
+            }
             gpu => Err(Error::NotOnHost(gpu)),
         }
     }
@@ -165,7 +202,9 @@ impl<T: Pod> Buffer<T> {
     }
 
     fn region(&self, layout: Layout) -> Region<'_> {
-        Region { owner: Some(self.block.engine()), place: self.block.place(), layout }
+        // As a destination, it reaches no element twice.
+        let write = if layout.len() == self.len { Access::Overwrite } else { Access::Write };
+        Region { owner: Some(&self.block), write, place: self.block.place(), layout }
     }
 }
 

@@ -48,18 +48,18 @@ impl DeviceBuilder {
     /// See [`Device::auto`].
     pub fn auto(&self) -> Device {
         self.chosen()
-            .unwrap_or_else(|reason| Device::new(Engine::cpu(&self.settings), Some(reason)))
+            .unwrap_or_else(|reason| Device::new(&Engine::cpu(&self.settings), Some(reason)))
     }
 
     /// See [`Device::cpu`].
     pub fn cpu(&self) -> Device {
-        Device::new(Engine::cpu(&self.settings), None)
+        Device::new(&Engine::cpu(&self.settings), None)
     }
 
     /// See [`Device::cuda`].
     pub fn cuda(&self, ordinal: usize) -> Result<Device> {
         let gpu = Cuda::open(ordinal)?;
-        Ok(Device::new(Engine::new(|_| gpu, &self.settings), None))
+        Ok(Device::new(&Engine::new(|_| gpu, &self.settings), None))
     }
 
     fn chosen(&self) -> Result<Device> {

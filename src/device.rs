@@ -1,11 +1,12 @@
 //! A GPU or the CPU, and allocation on it.
+#![allow(unsafe_code)]
 
 use crate::engine::Engine;
-use crate::layout::element_size;
-use crate::pool::GRAIN;
+use crate::layout::{byte_size, element_size};
+use crate::pool::{GRAIN, SEATS, seat};
 use crate::{
-    Buffer, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Pinned, Rejected, Result, Stats,
-    View, cuda,
+    Buffer, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Memory, Pinned, Rejected, Result,
+    Stats, Stream, StreamBuilder, View, cuda,
 };
 use bytemuck::Pod;
 use std::fmt;
@@ -18,17 +19,20 @@ use std::sync::Arc;
 /// pinned block are gone.
 #[derive(Clone)]
 pub struct Device {
-    engine: Arc<Engine>,
+    /// A handle for each seat, so that threads which allocate at once share no counter.
+    engines: Arc<[Engine; SEATS]>,
     fallback_reason: Option<Arc<Error>>,
 }
 
 impl Device {
-    pub(crate) fn new(engine: Engine, fallback_reason: Option<Error>) -> Self {
-        Self { engine: Arc::new(engine), fallback_reason: fallback_reason.map(Arc::new) }
+    pub(crate) fn new(engine: &Engine, fallback_reason: Option<Error>) -> Self {
+        let engines = Arc::new(std::array::from_fn(|_| engine.apart()));
+        Self { engines, fallback_reason: fallback_reason.map(Arc::new) }
     }
 
-    pub(crate) fn engine(&self) -> &Arc<Engine> {
-        &self.engine
+    #[inline]
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engines[seat()]
     }
 
     /// The first usable GPU, or else the CPU with a [`fallback_reason`](Self::fallback_reason).
@@ -60,7 +64,7 @@ impl Device {
 
     /// What this device is.
     pub fn info(&self) -> &DeviceInfo {
-        self.engine.info()
+        self.engine().info()
     }
 
     /// Whether this is the host.
@@ -76,17 +80,18 @@ impl Device {
     /// Compiles the kernels, and sets up the streams, the threads and the staging ring, so that no
     /// copy has to.
     pub fn warm_up(&self) -> Result<()> {
-        self.engine.warm_up()
+        self.engine().warm_up()
     }
 
     /// What the pools hold.
     pub fn stats(&self) -> Stats {
-        self.engine.stats()
+        self.engine().stats()
     }
 
-    /// Gives cached memory back. The driver first waits for all work on the GPU, anyone's.
+    /// Gives cached memory back, and any that was dropped in flight. The driver first waits for all
+    /// work on the GPU, anyone's.
     pub fn trim(&self) {
-        self.engine.trim();
+        self.engine().trim();
     }
 
     /// A buffer with a copy of `data`.
@@ -96,25 +101,21 @@ impl Device {
 
     /// A buffer with the elements that `bytes` holds, whatever its alignment.
     pub fn upload_bytes<T: Pod>(&self, bytes: &[u8]) -> Result<Buffer<T>> {
-        let element = element_size::<T>()?;
-        if !bytes.len().is_multiple_of(element) {
-            return Err(Error::PartialElement { bytes: bytes.len(), element });
-        }
-        View::from_bytes(bytes, Layout::flat(bytes.len() / element))?.to_buffer(self)
+        View::from_whole_bytes(bytes)?.to_buffer(self)
     }
 
     /// Turns `data` into a buffer. A GPU uploads it. The CPU keeps it with no copy, outside its
     /// pools and limits.
     pub fn adopt<T: Pod>(&self, data: Vec<T>) -> std::result::Result<Buffer<T>, Rejected<Vec<T>>> {
         if self.is_cpu() && size_of::<T>() > 0 {
-            return Ok(Buffer::adopted(&self.engine, data));
+            return Ok(Buffer::adopted(self.engine(), data));
         }
         self.upload(&data).map_err(|error| Rejected { error, value: data })
     }
 
     /// A buffer of `len` zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::filled(&self.engine, len, Buffer::zero)
+        Buffer::filled(self.engine(), len, Buffer::zero)
     }
 
     /// A zeroed buffer for `shape`, and its layout, in which each step of the first axis is a
@@ -130,7 +131,44 @@ impl Device {
 
     /// `len` zeros in pinned host memory; in plain memory on the CPU device.
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
-        Pinned::zeroed(&self.engine, len)
+        Pinned::zeroed(self.engine(), len)
+    }
+
+    /// A buffer with whatever its memory held before.
+    ///
+    /// # Safety
+    /// Each element is written before it is read. A strided read may touch its gaps too.
+    #[inline]
+    pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { Buffer::uninit(self.engine(), len) }
+    }
+
+    /// The same in pinned host memory.
+    ///
+    /// # Safety
+    /// Each element is written before it is read. A strided read may touch its gaps too.
+    #[inline]
+    pub unsafe fn pinned_uninit<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { Pinned::uninit(self.engine(), len) }
+    }
+
+    /// Makes sure that a pool has `count` free blocks of `bytes` each, so that a loop which has no
+    /// more than those at once allocates nothing from the driver.
+    pub fn reserve(&self, memory: Memory, bytes: usize, count: usize) -> Result<()> {
+        let total = byte_size::<u8>(bytes.saturating_mul(count))?;
+        self.engine().reserve(memory, bytes, if total == 0 { 0 } else { count })
+    }
+
+    /// A new stream with default settings.
+    pub fn stream(&self) -> Result<Stream> {
+        self.stream_builder().build()
+    }
+
+    /// Sets a stream's priority and means.
+    pub fn stream_builder(&self) -> StreamBuilder<'_> {
+        StreamBuilder::new(self)
     }
 }
 

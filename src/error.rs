@@ -51,6 +51,22 @@ pub enum Error {
     )]
     ForeignDevice { src: DeviceId, dst: DeviceId },
     #[error(
+        "this belongs to {found}, and the call is on {expected}; use that device or its stream"
+    )]
+    WrongDevice { found: DeviceId, expected: DeviceId },
+    #[error(
+        "a stream cannot borrow host memory; give it a Vec, a Pinned or an Arc, or copy without it"
+    )]
+    BorrowedHostMemory,
+    #[error("only a single blocking copy reports progress; use a view without a callback")]
+    ProgressUnsupported,
+    #[error("there is no block {index} among the {len} of the {side}")]
+    NoSuchBlock { side: &'static str, index: usize, len: usize },
+    #[error("block {index} of the destination is named twice")]
+    DuplicateBlock { index: usize },
+    #[error("the stream cannot start its thread: {0}")]
+    NoThread(String),
+    #[error(
         "out of {memory} memory: {requested} bytes requested, {live} live, {cached} cached, limit {limit}; \
          drop buffers, ask for less or raise the limit"
     )]
@@ -78,7 +94,9 @@ pub enum Error {
     /// A driver call failed for good. Every later call on the device repeats this.
     #[error("the device is lost: {0}")]
     DeviceLost(CallError),
-    #[error("CUDA does not survive a fork; open the GPU after forking, or exec in the child")]
+    #[error(
+        "CUDA and work in flight do not survive a fork; start after forking, or exec in the child"
+    )]
     Forked,
 }
 
@@ -101,7 +119,7 @@ impl From<CallError> for Error {
 pub struct Rejected<V> {
     /// Why the call failed.
     pub error: Error,
-    /// What it was given, unchanged.
+    /// What it was given. A destination may have been written in part.
     pub value: V,
 }
 

@@ -18,12 +18,16 @@
 //! Every transfer is the same copy between two views. Their layouts are reduced to the fewest
 //! loops over bytes, and a [`Plan`] picks DMA, a kernel that packs or unpacks on the GPU, a pass
 //! on the host, or a pipeline of them. [`sys`] is the driver API underneath.
+//!
+//! A [`Stream`] does the same copies without blocking. They own their host memory until their
+//! [`Pending`] gives it back, and each waits for whatever else uses its buffers.
 #![deny(unsafe_code, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 #[path = "../sys/mod.rs"]
 pub mod sys;
 
 mod backend;
+mod batch;
 mod buffer;
 mod builder;
 mod cpu;
@@ -31,16 +35,21 @@ mod cuda;
 mod device;
 mod engine;
 mod error;
+mod event;
 mod fork;
+mod host;
 mod info;
 mod layout;
 mod memory;
+mod order;
+mod pending;
 mod pinned;
 mod plan;
 mod pool;
 mod progress;
 mod region;
 mod stats;
+mod stream;
 mod strided;
 mod view;
 mod view_mut;
@@ -50,13 +59,17 @@ pub use builder::DeviceBuilder;
 pub use bytemuck::Pod;
 pub use device::Device;
 pub use error::{Error, Rejected, Result};
+pub use event::Event;
+pub use host::{Bytes, Sink, Source};
 pub use info::{DeviceId, DeviceInfo};
 pub use layout::Layout;
 pub use memory::Memory;
+pub use pending::Pending;
 pub use pinned::Pinned;
 pub use plan::Plan;
 pub use progress::Progress;
 pub use stats::{PoolStats, Stats};
+pub use stream::{Stream, StreamBuilder};
 pub use view::View;
 pub use view_mut::ViewMut;
 
@@ -68,6 +81,9 @@ assert_impl_all!(Buffer<u8>: Send, Sync);
 assert_impl_all!(Pinned<u8>: Send, Sync);
 assert_impl_all!(View<'static, u8>: Send, Sync);
 assert_impl_all!(ViewMut<'static, u8>: Send, Sync);
+assert_impl_all!(Stream: Send, Sync);
+assert_impl_all!(Event: Send, Sync);
+assert_impl_all!(Pending<Pinned<u8>>: Send, Unpin);
 assert_impl_all!(Error: Send, Sync, std::error::Error);
 
 /// No user code runs under our locks, so poisoning means nothing.

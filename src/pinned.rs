@@ -2,12 +2,11 @@
 #![allow(unsafe_code)]
 
 use crate::engine::{Block, Engine};
-use crate::layout::byte_size;
+use crate::layout::{byte_size, resolve_range};
 use crate::{Memory, Result};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
 use std::{fmt, slice};
 
 /// Elements in pinned host memory. It derefs to a slice; dropping it returns them to the pool.
@@ -16,22 +15,42 @@ use std::{fmt, slice};
 pub struct Pinned<T> {
     block: Block,
     len: usize,
-    _elements: PhantomData<T>,
+    _elements: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Pinned<T> {
-    pub(crate) fn zeroed(engine: &Arc<Engine>, len: usize) -> Result<Self> {
-        let bytes = byte_size::<T>(len)?;
-        let block = engine.allocate(Memory::Pinned, bytes, align_of::<T>())?;
-        // SAFETY: the block is ours, of this size and alignment, and zeros are a valid `Pod`.
+    pub(crate) fn zeroed(engine: &Engine, len: usize) -> Result<Self> {
+        // SAFETY: the block is ours and of this size, and zeros are a valid `Pod`.
         unsafe {
-            engine.copier().set(block.place().pointer(0), bytes, 0);
-            Ok(Self::from_block(block, len))
+            let pinned = Self::uninit(engine, len)?;
+            engine.copier().set(pinned.block.place().pointer(0), len * size_of::<T>(), 0);
+            Ok(pinned)
         }
     }
 
     /// # Safety
-    /// `block` is host memory, aligned for `T`, that holds `len` initialised elements.
+    /// Each element is written before it is read.
+    #[inline]
+    pub(crate) unsafe fn uninit(engine: &Engine, len: usize) -> Result<Self> {
+        let block = engine.allocate(Memory::Pinned, byte_size::<T>(len)?, align_of::<T>())?;
+        // SAFETY: the block was made for this, and the rest is the caller's promise.
+        Ok(unsafe { Self::from_block(block, len) })
+    }
+
+    /// Keeps the elements before `at`, and returns the others, with no copy.
+    ///
+    /// Each part can be in flight on its own. The memory goes back to the pool when all are gone.
+    pub fn split_off(&mut self, at: usize) -> Result<Self> {
+        let rest = resolve_range(at.., self.len)?.len();
+        self.len = at;
+        // SAFETY: these elements are no longer this value's.
+        Ok(unsafe { Self::from_block(self.block.part(at * size_of::<T>()), rest) })
+    }
+
+    /// # Safety
+    /// `block` is host memory, aligned for `T`, with `len` elements that are only its own. Each is
+    /// written before it is read.
+    #[inline]
     pub(crate) unsafe fn from_block(block: Block, len: usize) -> Self {
         Self { block, len, _elements: PhantomData }
     }

@@ -2,39 +2,63 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
-use crate::engine::Engine;
+use crate::engine::{Block, Engine};
 use crate::layout::Walk;
+use crate::order::Access;
 use crate::plan::progress_steps;
 use crate::progress::Watcher;
 use crate::{Error, Layout, Plan, Progress, Result};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 #[derive(Clone)]
 pub(crate) struct Region<'a> {
-    /// The engine whose device memory this is. Host memory has none.
-    pub owner: Option<&'a Arc<Engine>>,
+    /// The block whose device memory this is. Host memory has none.
+    pub owner: Option<&'a Block>,
+    /// How writing it affects that block.
+    pub write: Access,
     pub place: Place,
     pub layout: Layout,
 }
 
 impl Region<'_> {
-    /// `len` dense elements of host memory.
     #[inline]
-    pub fn host(place: Place, len: usize) -> Self {
-        Self { owner: None, place, layout: Layout::flat(len) }
+    pub fn host(place: Place, layout: Layout) -> Self {
+        Self { owner: None, write: Access::Write, place, layout }
     }
 
-    /// The owner, or for host memory a CPU device that the process shares.
-    pub fn engine(&self) -> &Arc<Engine> {
-        static HOST: LazyLock<Arc<Engine>> = LazyLock::new(Engine::host);
-        self.owner.unwrap_or_else(|| &HOST)
+    /// The owner's, or for host memory a CPU device that the process shares.
+    pub fn engine(&self) -> &Engine {
+        static HOST: LazyLock<Engine> = LazyLock::new(Engine::host);
+        self.owner.map_or_else(|| &*HOST, Block::engine)
+    }
+
+    /// Fails if it is on another device.
+    #[inline]
+    pub fn check_device(&self, engine: &Engine) -> Result<()> {
+        match self.owner.map(Block::engine).filter(|owner| !owner.is(engine)) {
+            Some(owner) if owner.info().id != engine.info().id => {
+                Err(Error::WrongDevice { found: owner.info().id, expected: engine.info().id })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until no stream is in the way of `access`.
+    #[inline]
+    pub fn settle(&self, access: Access) -> Result<()> {
+        self.owner.map_or(Ok(()), |block| block.settle(access))
+    }
+
+    /// The walk that writes one element of `element` bytes to all of it.
+    pub fn fill_walk(&self, element: usize) -> Result<Walk> {
+        Walk::between(&Layout::new(&[self.layout.len()], &[0], 0)?, &self.layout, element)
     }
 
     /// Copies elements of `element` bytes from `src`.
     ///
     /// # Safety
     /// Both layouts are within their memory, and this one is distinct. The source is initialised
-    /// and not written meanwhile; nothing else touches the destination.
+    /// and not written meanwhile; nothing else touches the destination. Streams aside, that is.
     pub unsafe fn copy_from(
         &self,
         src: &Region<'_>,
@@ -44,7 +68,9 @@ impl Region<'_> {
         let engine = self.engine_with(src)?;
         let mut walk = Walk::dense(0);
         walk.pair(&src.layout, &self.layout, element)?;
-        // SAFETY: the caller's promise. Each side is host memory or on the engine's device.
+        src.settle(Access::Read)?;
+        self.settle(self.write)?;
+        // SAFETY: the caller's promise, and no stream is in the way. Each side is host memory or on the engine's device.
         let copy = |walk: &Walk| unsafe { engine.copy(src.place, self.place, walk) };
         let Some(watcher) = watcher.filter(|_| walk.run > 0) else {
             return copy(&walk);
@@ -67,8 +93,8 @@ impl Region<'_> {
     }
 
     /// The engine that reaches both sides.
-    fn engine_with<'e>(&'e self, src: &'e Region<'_>) -> Result<&'e Arc<Engine>> {
-        match (src.owner, self.owner) {
+    pub fn engine_with<'e>(&'e self, src: &'e Region<'_>) -> Result<&'e Engine> {
+        match (src.owner.map(Block::engine), self.owner.map(Block::engine)) {
             (Some(from), Some(to)) if from.info().id != to.info().id => {
                 Err(Error::ForeignDevice { src: from.info().id, dst: to.info().id })
             }

@@ -41,9 +41,16 @@ impl<'a, T: Pod> View<'a, T> {
     pub fn from_bytes(bytes: &'a [u8], layout: Layout) -> Result<Self> {
         layout.check_bounds::<T>(bytes.len() / element_size::<T>()?)?;
         // SAFETY: the layout is within the slice, which is borrowed for `'a`.
-        Ok(unsafe {
-            Self::from_region(Region { owner: None, place: Place::host(bytes.as_ptr()), layout })
-        })
+        Ok(unsafe { Self::from_region(Region::host(Place::host(bytes.as_ptr()), layout)) })
+    }
+
+    /// All of `bytes`, as one axis.
+    pub(crate) fn from_whole_bytes(bytes: &'a [u8]) -> Result<Self> {
+        let element = element_size::<T>()?;
+        if !bytes.len().is_multiple_of(element) {
+            return Err(Error::PartialElement { bytes: bytes.len(), element });
+        }
+        Self::from_bytes(bytes, Layout::flat(bytes.len() / element))
     }
 
     /// A whole host slice, as one axis.
@@ -52,7 +59,8 @@ impl<'a, T: Pod> View<'a, T> {
     }
 
     /// # Safety
-    /// The region passes `check_bounds::<T>`. It is initialised, and not written during `'a`.
+    /// The region passes `check_bounds::<T>`. It is initialised, and only streams that its owner
+    /// has noted write it during `'a`.
     /// It need not be aligned.
     pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {
         Self { region, watcher: None, _borrow: PhantomData }
@@ -102,7 +110,10 @@ impl<'a, T: Pod> View<'a, T> {
     ///
     /// Past the pinned limit it uses pageable memory, and [`Stats`](crate::Stats) counts that.
     pub fn read(&self) -> Result<Pinned<T>> {
-        let engine = self.region.owner.map_or_else(|| Cow::Owned(Engine::host()), Cow::Borrowed);
+        let engine = self
+            .region
+            .owner
+            .map_or_else(|| Cow::Owned(Engine::host()), |it| Cow::Borrowed(it.engine()));
         let block = engine.allocate_host(self.bytes(), align_of::<T>())?;
         // SAFETY: the block is ours and holds `len` elements, all of which the copy writes.
         unsafe {
@@ -115,14 +126,12 @@ impl<'a, T: Pod> View<'a, T> {
     /// other copy.
     pub fn read_plan(&self) -> Result<Plan> {
         let pinned = Place { memory: Memory::Pinned, allocation: 0, offset: 0 };
-        Region::host(pinned, self.len()).plan_from(&self.region, size_of::<T>())
+        Region::host(pinned, Layout::flat(self.len())).plan_from(&self.region, size_of::<T>())
     }
 
     /// Reads into a new `Vec`.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut out = Vec::<T>::new();
-        out.try_reserve_exact(self.len())
-            .map_err(|_| Error::HostAllocation { requested: self.bytes() })?;
+        let mut out = self.empty_vec()?;
         // SAFETY: the capacity holds `len` elements, all of which the copy writes.
         unsafe {
             self.region.engine().copier().fault_in(out.as_mut_ptr().cast(), self.bytes());
@@ -143,7 +152,20 @@ impl<'a, T: Pod> View<'a, T> {
         unsafe { self.read_to(Place::host(out.as_mut_ptr()), out.len()) }
     }
 
-    fn bytes(&self) -> usize {
+    /// One with room for the elements.
+    pub(crate) fn empty_vec(&self) -> Result<Vec<T>> {
+        let mut out = Vec::new();
+        let reserved = out.try_reserve_exact(self.len());
+        reserved.map(|()| out).map_err(|_| Error::HostAllocation { requested: self.bytes() })
+    }
+
+    /// Its region, for a copy that reports no progress.
+    #[inline]
+    pub(crate) fn unwatched(&self) -> Result<&Region<'a>> {
+        if self.watcher.is_some() { Err(Error::ProgressUnsupported) } else { Ok(&self.region) }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
         self.len() * size_of::<T>()
     }
 
@@ -151,7 +173,13 @@ impl<'a, T: Pod> View<'a, T> {
     /// `place` is host memory for `len` elements, which nothing else touches.
     unsafe fn read_to(&self, place: Place, len: usize) -> Result<()> {
         // SAFETY: the caller's promise, and the contract of `from_region`.
-        unsafe { Region::host(place, len).copy_from(&self.region, size_of::<T>(), self.watcher) }
+        unsafe {
+            Region::host(place, Layout::flat(len)).copy_from(
+                &self.region,
+                size_of::<T>(),
+                self.watcher,
+            )
+        }
     }
 }
 

@@ -2,9 +2,10 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
-use crate::layout::{Walk, byte_size};
+use crate::layout::byte_size;
+use crate::order::Access;
 use crate::region::Region;
-use crate::{Layout, Plan, Result, View};
+use crate::{Layout, Plan, Result, View, batch};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -13,7 +14,7 @@ use std::marker::PhantomData;
 ///
 /// Every write blocks until it is done, and never touches the gaps between the elements.
 pub struct ViewMut<'a, T> {
-    region: Region<'a>,
+    pub(crate) region: Region<'a>,
     _borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -25,14 +26,19 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         layout.check_distinct()?;
         let place = Place::host(data.as_mut_ptr());
         // SAFETY: the layout is distinct and within the slice, which is ours for `'a`.
-        Ok(unsafe { Self::from_region(Region { owner: None, place, layout }) })
+        Ok(unsafe { Self::from_region(Region::host(place, layout)) })
     }
 
     /// A whole host slice, as one axis.
     pub fn from_slice(data: &'a mut [T]) -> Result<Self> {
         byte_size::<T>(data.len())?;
         // SAFETY: these are the slice's elements, each once, and it is ours for `'a`.
-        Ok(unsafe { Self::from_region(Region::host(Place::host(data.as_mut_ptr()), data.len())) })
+        Ok(unsafe {
+            Self::from_region(Region::host(
+                Place::host(data.as_mut_ptr()),
+                Layout::flat(data.len()),
+            ))
+        })
     }
 
     /// # Safety
@@ -67,12 +73,37 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.copy_from(&View::from_slice(data)?)
     }
 
+    /// Copies blocks by index, as one transfer: each pair names a block of `src`, then one here.
+    ///
+    /// A block is a step of the first axis, in any layout. A view with a single axis is cut into
+    /// blocks as long as the other's. No block here may be named twice.
+    ///
+    /// ```
+    /// # use pitchline::{Device, Layout, ViewMut};
+    /// let arena = Device::auto().upload(&[0, 1, 10, 11, 20, 21])?;
+    /// let mut host = [0; 4];
+    /// let blocks = arena.view(Layout::dense(&[3, 2])?)?;
+    /// ViewMut::from_slice(&mut host)?.copy_blocks(&blocks, &[(2, 0), (1, 1)])?;
+    /// assert_eq!(host, [20, 21, 10, 11]);
+    /// # Ok::<(), pitchline::Error>(())
+    /// ```
+    pub fn copy_blocks(&mut self, src: &View<'_, T>, pairs: &[(usize, usize)]) -> Result<()> {
+        let (src, dst) = (src.unwatched()?, &self.region);
+        let (engine, batch) =
+            (dst.engine_with(src)?, batch::blocks(src, dst, pairs, size_of::<T>())?);
+        src.settle(Access::Read)?;
+        dst.settle(Access::Write)?;
+        // SAFETY: the pieces are parts of the views, which no stream is in the way of, and none is
+        // written twice.
+        unsafe { engine.batch(&batch, || ()) }
+    }
+
     /// Sets every element to `value`.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        let Region { place, layout, .. } = &self.region;
-        let walk = Walk::between(&Layout::new(&[layout.len()], &[0], 0)?, layout, size_of::<T>())?;
-        // SAFETY: the walk reads only `value`, and writes this view.
-        unsafe { self.region.engine().fill(bytemuck::bytes_of(&value), *place, &walk) }
+        let (region, walk) = (&self.region, self.region.fill_walk(size_of::<T>())?);
+        region.settle(region.write)?;
+        // SAFETY: the walk reads only `value`, and writes this view, which no stream uses.
+        unsafe { region.engine().fill(bytemuck::bytes_of(&value), region.place, &walk) }
     }
 
     /// Sets every element to zero.

@@ -1,5 +1,6 @@
 // Generated from vendor-headers/ by build.rs. Do not edit.
 pub const CU_STREAM_NON_BLOCKING: u32 = 1;
+pub const CU_EVENT_DISABLE_TIMING: u32 = 2;
 pub const CU_MEMHOSTALLOC_PORTABLE: u32 = 1;
 pub const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
 pub type CUdevice = ::core::ffi::c_int;
@@ -16,6 +17,12 @@ pub struct CUstream_st {
     _unused: [u8; 0],
 }
 pub type CUstream = *mut CUstream_st;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUevent_st {
+    _unused: [u8; 0],
+}
+pub type CUevent = *mut CUevent_st;
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUmod_st {
@@ -54,6 +61,7 @@ impl CUresult {
     pub const CUDA_ERROR_CONTAINED: CUresult = CUresult(226);
     pub const CUDA_ERROR_INVALID_HANDLE: CUresult = CUresult(400);
     pub const CUDA_ERROR_NOT_FOUND: CUresult = CUresult(500);
+    pub const CUDA_ERROR_NOT_READY: CUresult = CUresult(600);
     pub const CUDA_ERROR_ILLEGAL_ADDRESS: CUresult = CUresult(700);
     pub const CUDA_ERROR_LAUNCH_TIMEOUT: CUresult = CUresult(702);
     pub const CUDA_ERROR_CONTEXT_IS_DESTROYED: CUresult = CUresult(709);
@@ -65,6 +73,7 @@ impl CUresult {
     pub const CUDA_ERROR_INVALID_PC: CUresult = CUresult(718);
     pub const CUDA_ERROR_LAUNCH_FAILED: CUresult = CUresult(719);
     pub const CUDA_ERROR_TENSOR_MEMORY_LEAK: CUresult = CUresult(721);
+    pub const CUDA_ERROR_NOT_SUPPORTED: CUresult = CUresult(801);
     pub const CUDA_ERROR_SYSTEM_NOT_READY: CUresult = CUresult(802);
     pub const CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: CUresult = CUresult(803);
     pub const CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE: CUresult = CUresult(804);
@@ -118,6 +127,20 @@ impl CUstreamCaptureMode {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamCaptureMode(pub ::core::ffi::c_uint);
+impl CUmemLocationType {
+    pub const CU_MEM_LOCATION_TYPE_INVALID: CUmemLocationType = CUmemLocationType(0);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmemLocationType(pub ::core::ffi::c_uint);
+impl CUmemcpySrcAccessOrder {
+    pub const CU_MEMCPY_SRC_ACCESS_ORDER_STREAM: CUmemcpySrcAccessOrder = CUmemcpySrcAccessOrder(
+        1,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmemcpySrcAccessOrder(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct CUDA_MEMCPY2D {
@@ -185,6 +208,38 @@ impl Default for CUDA_MEMCPY3D {
         }
     }
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CUmemLocation {
+    pub type_: CUmemLocationType,
+    pub id: ::core::ffi::c_int,
+}
+impl Default for CUmemLocation {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct CUmemcpyAttributes {
+    pub srcAccessOrder: CUmemcpySrcAccessOrder,
+    pub srcLocHint: CUmemLocation,
+    pub dstLocHint: CUmemLocation,
+    pub flags: ::core::ffi::c_uint,
+}
+impl Default for CUmemcpyAttributes {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 driver_api! {
     pub fn cuInit(flags: ::core::ffi::c_uint) -> CUresult;
     pub fn cuDriverGetVersion(version: *mut ::core::ffi::c_int) -> CUresult;
@@ -225,8 +280,27 @@ driver_api! {
         address: CUdeviceptr,
     ) -> CUresult;
     pub fn cuStreamCreate(stream: *mut CUstream, flags: ::core::ffi::c_uint) -> CUresult;
+    pub fn cuStreamCreateWithPriority(
+        stream: *mut CUstream,
+        flags: ::core::ffi::c_uint,
+        priority: ::core::ffi::c_int,
+    ) -> CUresult;
     pub fn cuStreamDestroy_v2(stream: CUstream) -> CUresult;
     pub fn cuStreamSynchronize(stream: CUstream) -> CUresult;
+    pub fn cuStreamWaitEvent(
+        stream: CUstream,
+        event: CUevent,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult;
+    pub fn cuEventCreate(event: *mut CUevent, flags: ::core::ffi::c_uint) -> CUresult;
+    pub fn cuEventDestroy_v2(event: CUevent) -> CUresult;
+    pub fn cuEventRecord(event: CUevent, stream: CUstream) -> CUresult;
+    pub fn cuEventQuery(event: CUevent) -> CUresult;
+    pub fn cuEventElapsedTime(
+        milliseconds: *mut f32,
+        start: CUevent,
+        end: CUevent,
+    ) -> CUresult;
     pub fn cuMemcpyHtoDAsync_v2(
         dst: CUdeviceptr,
         src: *const ::core::ffi::c_void,
@@ -247,6 +321,27 @@ driver_api! {
     ) -> CUresult;
     pub fn cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: CUstream) -> CUresult;
     pub fn cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: CUstream) -> CUresult;
+    pub fn cuMemcpyBatchAsync(
+        dsts: *mut CUdeviceptr,
+        srcs: *mut CUdeviceptr,
+        sizes: *mut usize,
+        count: usize,
+        attributes: *mut CUmemcpyAttributes,
+        firsts: *mut usize,
+        attribute_count: usize,
+        failed: *mut usize,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuMemcpyBatchAsync_v2(
+        dsts: *mut CUdeviceptr,
+        srcs: *mut CUdeviceptr,
+        sizes: *mut usize,
+        count: usize,
+        attributes: *mut CUmemcpyAttributes,
+        firsts: *mut usize,
+        attribute_count: usize,
+        stream: CUstream,
+    ) -> CUresult;
     pub fn cuMemsetD8Async(
         dst: CUdeviceptr,
         value: ::core::ffi::c_uchar,

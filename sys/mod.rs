@@ -47,6 +47,13 @@ bitflags::bitflags! {
         /// Not ordered against the legacy default stream.
         const NON_BLOCKING = CU_STREAM_NON_BLOCKING;
     }
+
+    /// Flags of [`Api::cuEventCreate`].
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct EventFlags: u32 {
+        /// Records no time, which is cheaper.
+        const DISABLE_TIMING = CU_EVENT_DISABLE_TIMING;
+    }
 }
 
 static_assertions::assert_eq_size!(CUresult, u32);

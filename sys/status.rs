@@ -43,6 +43,8 @@ statuses! {
     false: CUDA_ERROR_JIT_COMPILER_NOT_FOUND | CUDA_ERROR_JIT_COMPILATION_DISABLED
         => "the driver's PTX compiler is missing or disabled",
     false: CUDA_ERROR_NOT_FOUND => "the symbol is missing; a newer driver may have it",
+    false: CUDA_ERROR_NOT_READY => "the work has not finished",
+    false: CUDA_ERROR_NOT_SUPPORTED => "this driver or GPU does not have the feature",
     false: CUDA_ERROR_SYSTEM_NOT_READY
         => "the system is not ready; start the driver's daemons, such as nvidia-fabricmanager",
     false: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH

@@ -1,10 +1,10 @@
 """Check our declarations against NVIDIA's headers.
 
-Usage: check.py CUDA_H [CUDA_H ...], oldest first.
+Usage: check.py CUDA_H [CUDA_H ...].
 
 Sizes, offsets and constants are printed by one C program, built against our header and against
 each of NVIDIA's. Signatures are checked by declaring ours after NVIDIA's, which C only allows if
-they agree. An older header may lack a constant or a function; the newest must have them all.
+they agree. A header may lack a name, but one of them must have it.
 """
 
 import re
@@ -47,18 +47,21 @@ def values(header: Path, wanted: list[str]) -> list[str]:
     return run_c(header, "", "\n".join(lines)).split()
 
 
-def check(header: Path, newest: bool) -> list[str]:
-    """What differs between our declarations and `header`."""
-    known = set(re.findall(r"\w+", header.read_text(errors="replace")))
-    wanted = [item for item in expressions() if newest or "(" in item or item in known]
+def check(header: Path) -> tuple[list[str], set[str]]:
+    """What differs between our declarations and `header`, and which of ours it lacks."""
+    source = subprocess.check_output(["cc", "-E", "-P", "-xc", header], text=True)
+    known = set(re.findall(r"\w+", source) + re.findall(r"#define (CU_\w+)", header.read_text()))
+    lacking = {item for item in expressions() if re.findall(r"CU\w+", item)[0] not in known}
+    wanted = [item for item in expressions() if item not in lacking]
     pairs = zip(wanted, values(TYPES, wanted), values(header, wanted), strict=True)
     faults = [f"{item}: ours {ours}, theirs {real}" for item, ours, real in pairs if ours != real]
 
-    calls = re.findall(r"CUresult (\w+)\(", CALLS.read_text())
-    declared = "".join(f"typedef __typeof__({name}) has_{name};\n" for name in calls)
-    run_c(header, (declared if newest else "") + f'#include "{CALLS}"', "")
-    print(f"{header}: {len(wanted)} values, {len(calls)} signatures, {len(faults)} differ")
-    return faults
+    calls = re.findall(r"(CUresult (\w+)\(.*?;)", CALLS.read_text(), re.DOTALL)
+    # The header's macros would turn an exact name into a later version's.
+    ours = [f"#undef {name}\n{text}" for text, name in calls if name in known]
+    run_c(header, "\n".join(ours), "")
+    print(f"{header}: {len(wanted)} values, {len(ours)} signatures, {len(faults)} differ")
+    return faults, lacking | {name for _, name in calls if name not in known}
 
 
 def main() -> None:
@@ -66,7 +69,9 @@ def main() -> None:
     headers = [Path(argument).resolve() for argument in sys.argv[1:]]
     if not headers:
         sys.exit(__doc__)
-    faults = [fault for header in headers for fault in check(header, header == headers[-1])]
+    results = [check(header) for header in headers]
+    faults = [fault for found, _ in results for fault in found]
+    faults += [f"{name}: in no header" for name in set.intersection(*(it for _, it in results))]
     sys.exit("\n".join(faults) or None)
 
 

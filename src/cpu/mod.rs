@@ -3,13 +3,20 @@
 
 pub(crate) mod heap;
 
-use crate::backend::{Backend, Op, Queue};
+use crate::backend::{Backend, Marker, Op, Queue};
 use crate::plan::Means;
 use crate::strided::Copier;
-use crate::{DeviceId, DeviceInfo, Memory, Result};
-use std::sync::LazyLock;
+use crate::{DeviceId, DeviceInfo, Memory, Result, lock};
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 pub(crate) struct Cpu(pub Copier);
+
+/// A marker is the address of the time at which it was recorded.
+fn time(marker: Marker) -> *mut Mutex<Instant> {
+    with_exposed_provenance_mut(marker.0)
+}
 
 impl Backend for Cpu {
     fn info(&self) -> &DeviceInfo {
@@ -46,7 +53,7 @@ impl Backend for Cpu {
         false
     }
 
-    fn create_queue(&self) -> Result<Queue> {
+    fn create_queue(&self, _: u8) -> Result<Queue> {
         Ok(Queue::HOST)
     }
 
@@ -60,11 +67,35 @@ impl Backend for Cpu {
             },
             // SAFETY: as above.
             Op::Set { dst, len, byte } => unsafe { self.0.set(dst.pointer(0), len, byte) },
+            // SAFETY: the caller vouches for the marker.
+            Op::Record(marker) => *lock(unsafe { &*time(marker) }) = Instant::now(),
+            Op::Await(_) | Op::Spans(_) | Op::Table { .. } => {
+                unreachable!("only work that outlasts its submission is fed this way")
+            }
         }
         Ok(())
     }
 
     unsafe fn wait(&self, _: Queue) -> Result<()> {
         Ok(())
+    }
+
+    fn create_marker(&self, _: bool) -> Result<Marker> {
+        Ok(Marker(Box::into_raw(Box::new(Mutex::new(Instant::now()))).expose_provenance()))
+    }
+
+    unsafe fn destroy_marker(&self, marker: Marker) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(time(marker)) });
+    }
+
+    unsafe fn poll(&self, _: Marker) -> Option<Result<()>> {
+        Some(Ok(()))
+    }
+
+    unsafe fn elapsed(&self, start: Marker, end: Marker) -> Result<Duration> {
+        // SAFETY: the caller's promise.
+        let [start, end] = [start, end].map(|marker| *lock(unsafe { &*time(marker) }));
+        Ok(end.saturating_duration_since(start))
     }
 }

@@ -7,6 +7,9 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+/// A wait that fails with no fatal code is repeated. A GPU that fails this many is gone.
+const WAIT_RETRIES: usize = 8;
+
 /// A reference to the primary context, which the rest of the process shares.
 pub(super) struct Context {
     driver: &'static Driver,
@@ -59,19 +62,26 @@ impl Context {
         }
     }
 
-    pub fn report(&self, error: CallError) -> Error {
+    /// Asks whether work has ended, until there is an answer or the device is given up.
+    ///
+    /// It asks even if the device counts as lost, or cannot be bound: only the driver knows.
+    pub fn insist<R>(&self, ask: impl Fn(&Api) -> std::result::Result<R, CallError>) -> Result<R> {
+        let (_bound, mut retries) = (self.bind(), 0..WAIT_RETRIES);
+        loop {
+            match ask(self.driver) {
+                // A fatal error has stopped all work. After any other, it may still be running.
+                Err(error) if !error.status.is_fatal() && retries.next().is_some() => {}
+                answer => return answer.map_err(|error| self.lose(error)),
+            }
+        }
+    }
+
+    fn report(&self, error: CallError) -> Error {
         if error.status.is_fatal() { self.lose(error) } else { Error::Driver(error) }
     }
 
-    /// Gives the device up.
-    pub fn lose(&self, error: CallError) -> Error {
+    fn lose(&self, error: CallError) -> Error {
         Error::DeviceLost(*self.lost.get_or_init(|| error))
-    }
-
-    /// Runs `call` even if the context cannot be bound.
-    pub fn call_anyway<R>(&self, call: impl FnOnce(&Api) -> R) -> R {
-        let _bound = self.bind();
-        call(self.driver)
     }
 
     fn bind(&self) -> std::result::Result<Bound<'_>, CallError> {

@@ -1,10 +1,13 @@
-//! One call of the copy engine.
+//! Calls of the copy engine.
 
 use super::context::Bound;
 use crate::Memory;
-use crate::backend::Place;
+use crate::backend::{Place, Span};
 use crate::layout::Walk;
-use crate::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUmemorytype, CUstream, CallError};
+use crate::sys::{
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUmemcpyAttributes, CUmemcpySrcAccessOrder, CUmemorytype,
+    CUresult, CUstream, CallError,
+};
 
 /// # Safety
 /// `driver` is bound to the context of `stream`. The rest is as `Backend::submit` asks.
@@ -59,5 +62,43 @@ pub(super) unsafe fn copy(
                 driver.cuMemcpy3DAsync_v2(&copy, stream)
             }
         }
+    }
+}
+
+/// The driver's batch call in its newer form, else in its older, else a loop.
+///
+/// # Safety
+/// As for [`copy`]. If `unified`, the GPU knows host memory by the host's own addresses.
+pub(super) unsafe fn spans(
+    driver: &Bound<'_>,
+    stream: CUstream,
+    spans: &[Span],
+    unified: bool,
+) -> Result<(), CallError> {
+    let (mut from, (mut to, mut sizes)): (Vec<_>, (Vec<_>, Vec<_>)) =
+        spans.iter().map(|span| (span.src.address(0), (span.dst.address(0), span.len))).unzip();
+    let (from, to, sizes, n) =
+        (from.as_mut_ptr(), to.as_mut_ptr(), sizes.as_mut_ptr(), spans.len());
+    let all = &mut CUmemcpyAttributes {
+        srcAccessOrder: CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+        ..Default::default()
+    };
+    let present = |result: &Result<(), CallError>| {
+        let absent = [CUresult::CUDA_ERROR_NOT_FOUND, CUresult::CUDA_ERROR_NOT_SUPPORTED];
+        !result.is_err_and(|error| absent.contains(&error.status))
+    };
+    // SAFETY: the caller's promise. Each array has `n` entries, and one attribute covers them all.
+    unsafe {
+        let batched = (unified && n > 1).then(|| {
+            match driver.cuMemcpyBatchAsync_v2(to, from, sizes, n, all, &mut 0, 1, stream) {
+                result if present(&result) => result,
+                _ => driver.cuMemcpyBatchAsync(to, from, sizes, n, all, &mut 0, 1, &mut 0, stream),
+            }
+        });
+        batched.filter(present).unwrap_or_else(|| {
+            let each =
+                |span: &Span| copy(driver, stream, span.src, span.dst, &Walk::dense(span.len));
+            spans.iter().try_for_each(each)
+        })
     }
 }

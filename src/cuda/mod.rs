@@ -8,10 +8,11 @@ mod kernels;
 
 pub(crate) use discover::{count, enumerate};
 
-use crate::backend::{Backend, Op, Place, Queue};
+use crate::backend::{Backend, Marker, Op, Place, Queue};
 use crate::plan::Means;
 use crate::sys::{
-    CUmemorytype, CUpointer_attribute, CUresult, CUstream, CallError, HostAllocFlags, StreamFlags,
+    Api, CUevent, CUmemorytype, CUpointer_attribute, CUresult, CUstream, CallError, EventFlags,
+    HostAllocFlags, StreamFlags,
 };
 use crate::{DeviceInfo, Error, Memory, Result};
 use context::Context;
@@ -19,9 +20,7 @@ use discover::Gpu;
 use kernels::{Kernels, Launch};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::OnceLock;
-
-/// A wait that fails with no fatal code is repeated. A GPU that fails this many is gone.
-const WAIT_RETRIES: usize = 8;
+use std::time::Duration;
 
 pub(crate) struct Cuda {
     context: Context,
@@ -44,10 +43,19 @@ impl Cuda {
             kernels: OnceLock::new(),
         })
     }
+
+    fn kernels(&self) -> std::result::Result<&Kernels, CallError> {
+        let missing = CallError { call: "cuLaunchKernel", status: CUresult::CUDA_ERROR_NOT_FOUND };
+        self.kernels.get().and_then(Option::as_ref).ok_or(missing)
+    }
 }
 
 fn stream(queue: Queue) -> CUstream {
     with_exposed_provenance_mut(queue.0)
+}
+
+fn event(marker: Marker) -> CUevent {
+    with_exposed_provenance_mut(marker.0)
 }
 
 fn is_out_of_memory(error: &CallError) -> bool {
@@ -125,10 +133,12 @@ impl Backend for Cuda {
         asked.is_ok() && kind == CUmemorytype::CU_MEMORYTYPE_HOST
     }
 
-    fn create_queue(&self) -> Result<Queue> {
+    fn create_queue(&self, priority: u8) -> Result<Queue> {
         let (mut stream, flags) = (null_mut(), StreamFlags::NON_BLOCKING);
         // SAFETY: the context is bound, and the pointer is to a local.
-        self.context.call(|driver| unsafe { driver.cuStreamCreate(&mut stream, flags.bits()) })?;
+        self.context.call(|driver| unsafe {
+            driver.cuStreamCreateWithPriority(&mut stream, flags.bits(), -i32::from(priority))
+        })?;
         Ok(Queue(stream.expose_provenance()))
     }
 
@@ -155,39 +165,60 @@ impl Backend for Cuda {
                         dst.address(walk.dst),
                         self.multiprocessors,
                     )?;
-                    context.call(|driver| match self.kernels.get() {
-                        Some(Some(kernels)) => kernels.launch(driver, stream, &mut launch),
-                        _ => Err(CallError {
-                            call: "cuLaunchKernel",
-                            status: CUresult::CUDA_ERROR_NOT_FOUND,
-                        }),
-                    })
+                    context.call(|driver| self.kernels()?.launch(driver, stream, &mut launch))
+                }
+                Op::Table { cells, count } => context.call(|driver| {
+                    self.kernels()?.launch_table(driver, stream, cells.address(0), count)
+                }),
+                Op::Spans(spans) => {
+                    context.call(|driver| dma::spans(driver, stream, spans, self.means.mapped))
+                }
+                Op::Record(marker) => {
+                    context.call(|driver| driver.cuEventRecord(event(marker), stream))
+                }
+                Op::Await(marker) => {
+                    context.call(|driver| driver.cuStreamWaitEvent(stream, event(marker), 0))
                 }
             }
         }
     }
 
     unsafe fn wait(&self, queue: Queue) -> Result<()> {
-        // The driver is asked even if the device counts as lost: only it knows that work has ended.
-        let wait = || {
-            // SAFETY: the caller's promise. An explicit stream needs no current context.
-            self.context.call_anyway(|driver| unsafe { driver.cuStreamSynchronize(stream(queue)) })
-        };
-        let Err(first) = wait() else {
-            return self.check();
-        };
-        let mut last = first;
-        for _ in 0..WAIT_RETRIES {
-            // A fatal error has stopped all work. After any other, it may still be running.
-            if last.status.is_fatal() {
-                break;
-            }
-            match wait() {
-                Ok(()) => return Err(self.context.report(first)),
-                Err(error) => last = error,
-            }
-        }
-        Err(self.context.lose(last))
+        // SAFETY: the caller's promise. An explicit stream needs no current context.
+        let wait = |driver: &Api| unsafe { driver.cuStreamSynchronize(stream(queue)) };
+        self.context.insist(wait).and_then(|()| self.check())
+    }
+
+    fn create_marker(&self, timed: bool) -> Result<Marker> {
+        let mut event = null_mut();
+        let flags = if timed { EventFlags::empty() } else { EventFlags::DISABLE_TIMING };
+        // SAFETY: the context is bound, and the pointer is to a local.
+        self.context.call(|driver| unsafe { driver.cuEventCreate(&mut event, flags.bits()) })?;
+        Ok(Marker(event.expose_provenance()))
+    }
+
+    unsafe fn destroy_marker(&self, marker: Marker) {
+        // SAFETY: the caller's promise, with the context bound.
+        self.context.clean_up(|driver| unsafe { driver.cuEventDestroy_v2(event(marker)) });
+    }
+
+    unsafe fn poll(&self, marker: Marker) -> Option<Result<()>> {
+        // SAFETY: the caller's promise. An event needs no current context.
+        let reached =
+            self.context.insist(|driver| match unsafe { driver.cuEventQuery(event(marker)) } {
+                Err(error) if error.status == CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+                result => result.map(|()| true),
+            });
+        (reached != Ok(false)).then(|| reached.and_then(|_| self.check()))
+    }
+
+    unsafe fn elapsed(&self, start: Marker, end: Marker) -> Result<Duration> {
+        let mut millis = 0.0;
+        // SAFETY: the caller's promise, with the context bound.
+        self.context.call(|driver| unsafe {
+            driver.cuEventElapsedTime(&mut millis, event(start), event(end))
+        })?;
+        Ok(Duration::try_from_secs_f64(f64::from(millis) / 1e3).unwrap_or_default())
     }
 }
 

@@ -1,104 +1,163 @@
-//! Owned memory from an engine's pools.
+//! Owned memory, which stays out of its pool while any stream uses it.
 
-use super::Engine;
-use crate::backend::{ALIGNMENT, Backend, Place};
-use crate::cpu::heap;
-use crate::pool::{Slot, Source};
-use crate::{Error, Memory, Result};
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use super::{Beacon, Engine, Fence};
+use crate::backend::Place;
+use crate::order::{Access, Cargo, Needs, Uses};
+use crate::pool::Slot;
+use crate::{Error, Memory, Result, lock};
+use std::any::Any;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-/// Uninitialised bytes that go back to their pool on drop. No work may be using them then.
+/// Uninitialised bytes. When it is dropped, only work that it has noted may be using them.
 pub(crate) struct Block {
-    engine: Arc<Engine>,
     place: Place,
-    /// A block that is empty, or that someone else owns, has none.
-    slot: Option<Slot>,
+    keeper: Keeper,
+    /// Set when a stream first uses it.
+    uses: OnceLock<Box<Mutex<Uses<Beacon>>>>,
+}
+
+enum Keeper {
+    Whole(Owner),
+    Part(Arc<Owner>),
+}
+
+/// Gives the memory up when it is dropped.
+struct Owner {
+    engine: Engine,
+    title: Title,
+}
+
+enum Title {
+    None,
+    Pooled(Memory, Slot),
+    /// A value that is reached only through the block.
+    Adopted(Box<dyn Any + Send + Sync>),
+}
+
+impl Drop for Owner {
+    #[inline]
+    fn drop(&mut self) {
+        if let Title::Pooled(memory, slot) = self.title
+            && !self.engine.birth.is_inherited()
+        {
+            self.engine.pool(memory).put(slot);
+        }
+    }
 }
 
 impl Block {
-    /// Stands for memory that its holder keeps alive by other means.
-    pub fn unpooled(engine: &Arc<Engine>, place: Place) -> Self {
-        Self { engine: engine.clone(), place, slot: None }
+    /// An empty block has no slot.
+    #[inline]
+    pub(super) fn pooled(engine: &Engine, place: Place, slot: Option<Slot>) -> Self {
+        Self::new(engine, place, slot.map_or(Title::None, |slot| Title::Pooled(place.memory, slot)))
     }
 
-    pub fn engine(&self) -> &Arc<Engine> {
-        &self.engine
+    /// Stands for the memory that `owner` keeps alive. Dropping that runs no user's code.
+    pub fn adopted(engine: &Engine, place: Place, owner: impl Any + Send + Sync) -> Self {
+        Self::new(engine, place, Title::Adopted(Box::new(owner)))
     }
 
+    #[inline]
+    fn new(engine: &Engine, place: Place, title: Title) -> Self {
+        let keeper = Keeper::Whole(Owner { engine: engine.clone(), title });
+        Self { place, keeper, uses: OnceLock::new() }
+    }
+
+    /// The value that it adopted, unless it has been split.
+    pub fn owner<T: Any>(&mut self) -> Option<&mut T> {
+        match &mut self.keeper {
+            Keeper::Whole(Owner { title: Title::Adopted(value), .. }) => value.downcast_mut(),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &Engine {
+        match &self.keeper {
+            Keeper::Whole(owner) => &owner.engine,
+            Keeper::Part(owner) => &owner.engine,
+        }
+    }
+
+    #[inline]
     pub fn place(&self) -> Place {
         self.place
+    }
+
+    /// A block that starts `at` bytes further on. From now on, the two are ordered apart, so the
+    /// caller keeps each to bytes of its own.
+    #[inline]
+    pub fn part(&mut self, at: usize) -> Self {
+        let uses = self.uses.get_mut().and_then(|uses| uses.get_mut().ok());
+        let uses =
+            uses.map_or_else(OnceLock::new, |uses| Box::new(Mutex::new(uses.duplicate())).into());
+        Self { place: self.place.moved(at as isize), keeper: Keeper::Part(self.share()), uses }
+    }
+
+    #[inline]
+    fn share(&mut self) -> Arc<Owner> {
+        match &mut self.keeper {
+            Keeper::Part(owner) => owner.clone(),
+            Keeper::Whole(Owner { engine, title }) => {
+                let title = std::mem::replace(title, Title::None);
+                let owner = Arc::new(Owner { engine: engine.clone(), title });
+                self.keeper = Keeper::Part(owner.clone());
+                owner
+            }
+        }
+    }
+
+    /// Waits until no stream is in the way of `access`. To write, the caller has it exclusively.
+    #[inline]
+    pub fn settle(&self, access: Access) -> Result<()> {
+        if self.uses.get().is_none() { Ok(()) } else { self.wait(access) }
+    }
+
+    fn wait(&self, access: Access) -> Result<()> {
+        let mut needs = Needs::new();
+        self.add_needs(access, &mut needs)?;
+        needs.wait()?;
+        if access != Access::Read
+            && let Some(mut uses) = self.uses()?
+        {
+            *uses = Uses::new();
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_needs(&self, access: Access, needs: &mut Needs<Beacon>) -> Result<()> {
+        self.uses().map(|uses| uses.iter().for_each(|uses| needs.add(uses, access)))
+    }
+
+    /// The block is not inherited from a parent process.
+    pub(super) fn note(&self, access: Access, fence: &Fence) {
+        lock(self.uses.get_or_init(|| Box::new(Mutex::new(Uses::new())))).note(access, fence);
+    }
+
+    fn uses(&self) -> Result<Option<MutexGuard<'_, Uses<Beacon>>>> {
+        let inherited = self.engine().birth.is_inherited();
+        let uses = self.uses.get().map(|uses| match inherited {
+            true => uses.try_lock().map_err(|_| Error::Forked),
+            false => Ok(lock(uses)),
+        });
+        uses.transpose()
+    }
+
+    #[cold]
+    fn retire(&mut self, uses: &Mutex<Uses<Beacon>>) {
+        if let Some(reactor) = self.engine().reactor().cloned() {
+            for fence in lock(uses).flying() {
+                reactor.hold(fence, Box::new(self.share()), Cargo::Memory);
+            }
+        }
     }
 }
 
 impl Drop for Block {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(slot) = self.slot.take()
-            && !self.engine.birth.is_inherited()
-        {
-            self.engine.pool(self.place.memory).put(slot);
-        }
-    }
-}
-
-impl Engine {
-    /// `bytes` fits an `isize`, and `align` is that of a type.
-    pub fn allocate(self: &Arc<Self>, memory: Memory, bytes: usize, align: usize) -> Result<Block> {
-        self.backend.check()?;
-        if self.birth.is_inherited() {
-            return Self::host().allocate(memory, bytes, align);
-        }
-        let padding = align.saturating_sub(ALIGNMENT);
-        let take = || self.pool(memory).take(bytes + padding, &self.source(memory));
-        let slot = (bytes > 0).then(take).transpose()?;
-        let (allocation, offset) =
-            slot.as_ref().map_or((align as u64, 0), |slot| (slot.allocation, slot.offset));
-        let start = allocation + offset as u64;
-        let offset = offset + (start.wrapping_neg() & (align as u64 - 1)) as usize;
-        Ok(Block { engine: self.clone(), place: Place { memory, allocation, offset }, slot })
-    }
-
-    /// Pinned memory while it lasts, then pageable.
-    pub fn allocate_host(self: &Arc<Self>, bytes: usize, align: usize) -> Result<Block> {
-        match self.allocate(Memory::Pinned, bytes, align) {
-            Err(Error::OutOfMemory { .. }) => self.allocate_fallback(bytes, align),
-            pinned => pinned,
-        }
-    }
-
-    /// Pageable memory that stands in for pinned.
-    pub(super) fn allocate_fallback(self: &Arc<Self>, bytes: usize, align: usize) -> Result<Block> {
-        let block = self.allocate(Memory::Pageable, bytes, align)?;
-        self.pageable_fallbacks.fetch_add(1, Relaxed);
-        Ok(block)
-    }
-
-    pub(super) fn source(&self, memory: Memory) -> impl Source {
-        Supplier { backend: &*self.backend, memory }
-    }
-}
-
-struct Supplier<'a> {
-    backend: &'a dyn Backend,
-    memory: Memory,
-}
-
-impl Source for Supplier<'_> {
-    fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
-        match self.memory {
-            Memory::Pageable => Ok(heap::allocate(bytes)),
-            memory => self.backend.allocate(memory, bytes),
-        }
-    }
-
-    fn release(&self, allocation: u64, bytes: usize) {
-        // SAFETY: only this memory's pool calls here, once for each allocation, when no `Block`
-        // of it is left.
-        unsafe {
-            match self.memory {
-                Memory::Pageable => heap::release(allocation, bytes),
-                memory => self.backend.release(memory, allocation, bytes),
-            }
+        if let Some(uses) = self.uses.take() {
+            self.retire(&uses);
         }
     }
 }

@@ -15,40 +15,14 @@ pub(super) struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     pub fn new(engine: &'a Engine) -> Result<Self> {
-        // The host's queues cost nothing, so they are not worth a lock.
-        let idle = if engine.means.host { None } else { lock(&engine.idle_queues).pop() };
-        let queue = idle.map_or_else(|| engine.backend.create_queue(), Ok)?;
+        let queue = engine.take_queue()?;
         Ok(Self { engine, queue, busy: false })
     }
 
-    /// # Safety
-    /// The memory is as `Backend::submit` asks, until this lease is waited for or dropped.
-    pub unsafe fn submit(&mut self, op: Op<'_>) -> Result<()> {
+    /// The queue, for work whose memory outlives the next wait or the lease.
+    pub fn queue(&mut self) -> Queue {
         self.busy = true;
-        // SAFETY: the caller's promise; the queue is the back end's.
-        unsafe { self.engine.backend.submit(self.queue, op) }
-    }
-
-    /// Submits all of `walk`.
-    ///
-    /// # Safety
-    /// As for [`submit`](Self::submit).
-    pub unsafe fn copy(&mut self, mover: Mover, src: Place, dst: Place, walk: &Walk) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if mover == Mover::Kernel {
-                return self.submit(Op::Kernel { src, dst, walk });
-            } else if walk.axes.is_empty() {
-                return self.submit(Op::Dma { src, dst, walk });
-            }
-        }
-        let Dma { mut call, starts } = Dma::new(walk, self.engine.means.max_pitch);
-        for start in starts.offsets() {
-            (call.src, call.dst) = start;
-            // SAFETY: the caller's promise covers each part of the walk.
-            unsafe { self.submit(Op::Dma { src, dst, walk: &call }) }?;
-        }
-        Ok(())
+        self.queue
     }
 
     pub fn wait(&mut self) -> Result<()> {
@@ -64,8 +38,47 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         // Work is left only when an error or a panic is already on its way out.
         let _ = self.wait();
-        if !self.engine.means.host {
-            lock(&self.engine.idle_queues).push(self.queue);
+        self.engine.put_queue(self.queue);
+    }
+}
+
+impl Engine {
+    /// An idle queue of the lowest priority.
+    pub(super) fn take_queue(&self) -> Result<Queue> {
+        // The host's queues cost nothing, so they are not worth a lock.
+        let idle = if self.means.host { None } else { lock(&self.idle_queues).pop() };
+        idle.map_or_else(|| self.backend.create_queue(0), Ok)
+    }
+
+    pub(super) fn put_queue(&self, queue: Queue) {
+        if !self.means.host {
+            lock(&self.idle_queues).push(queue);
         }
+    }
+
+    /// Submits all of `walk`.
+    ///
+    /// # Safety
+    /// As for `Backend::submit`.
+    pub(super) unsafe fn enqueue(
+        &self,
+        queue: Queue,
+        mover: Mover,
+        src: Place,
+        dst: Place,
+        walk: &Walk,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise covers each part of the walk.
+        let submit = |op: Op<'_>| unsafe { self.backend.submit(queue, op) };
+        if mover == Mover::Kernel {
+            return submit(Op::Kernel { src, dst, walk });
+        } else if walk.axes.is_empty() {
+            return submit(Op::Dma { src, dst, walk });
+        }
+        let Dma { mut call, starts } = Dma::new(walk, self.means.max_pitch);
+        starts.offsets().try_for_each(|start| {
+            (call.src, call.dst) = start;
+            submit(Op::Dma { src, dst, walk: &call })
+        })
     }
 }

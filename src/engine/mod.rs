@@ -1,22 +1,37 @@
 //! Runs plans on a back end, with its pools and queues. Written once for every back end.
 #![allow(unsafe_code)]
 
+mod allocate;
+mod batch;
+mod batched;
 mod block;
+mod feed;
 mod lease;
+mod line;
+mod marker;
 mod run;
 mod staged;
 mod staging;
+mod table;
+mod track;
+mod work;
 
+pub(crate) use batch::Batch;
 pub(crate) use block::Block;
+pub(crate) use line::Line;
+pub(crate) use marker::Mark;
+pub(crate) use work::Work;
 
-use crate::backend::{Backend, Queue};
+use crate::backend::{Backend, Marker, Queue};
 use crate::cpu::Cpu;
 use crate::fork::Birth;
 use crate::layout::Walk;
+use crate::order;
 use crate::plan::{Means, Route, STAGING};
 use crate::pool::Pool;
 use crate::strided::Copier;
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
+use feed::Beacon;
 use lease::Lease;
 use staging::Budgets;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -34,7 +49,25 @@ pub(crate) struct Settings {
     pub threads: Option<usize>,
 }
 
-pub(crate) struct Engine {
+pub(crate) type Fence = order::Fence<Beacon>;
+pub(crate) type Reactor = order::Reactor<Beacon>;
+
+/// A handle to a device's [`Core`]. Clones share a count of their own, on a cache line of its own.
+#[derive(Clone)]
+pub(crate) struct Engine(Arc<Share>);
+
+#[repr(align(128))]
+struct Share(Arc<Core>);
+
+impl std::ops::Deref for Engine {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.0.0
+    }
+}
+
+pub(crate) struct Core {
     backend: Box<dyn Backend>,
     means: Means,
     copier: Copier,
@@ -44,6 +77,8 @@ pub(crate) struct Engine {
     pinned: Pool,
     pageable: Pool,
     idle_queues: Mutex<Vec<Queue>>,
+    idle_markers: Mutex<Vec<Marker>>,
+    reactor: Arc<Reactor>,
     budgets: Budgets,
     pageable_fallbacks: AtomicU64,
 }
@@ -61,7 +96,7 @@ impl Engine {
         let device_limit = settings.device_limit.or(total).unwrap_or(usize::MAX);
         let pinned_limit = settings.pinned_limit.or(total.map(|total| total / 4));
         let device_cache = if means.host { HOST_CACHE } else { usize::MAX };
-        Self {
+        let core = Core {
             backend: Box::new(backend),
             means,
             copier,
@@ -70,9 +105,21 @@ impl Engine {
             pinned: Pool::new(Memory::Pinned, pinned_limit.unwrap_or(usize::MAX), HOST_CACHE),
             pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
             idle_queues: Mutex::default(),
+            idle_markers: Mutex::default(),
+            reactor: Reactor::new(),
             budgets: Budgets::default(),
             pageable_fallbacks: AtomicU64::new(0),
-        }
+        };
+        Self(Arc::new(Share(Arc::new(core))))
+    }
+
+    /// A handle whose clones do not contend with this one's.
+    pub fn apart(&self) -> Self {
+        Self(Arc::new(Share(self.0.0.clone())))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.0, &other.0.0)
     }
 
     pub fn cpu(settings: &Settings) -> Self {
@@ -80,8 +127,8 @@ impl Engine {
     }
 
     /// A CPU engine with default settings. A block that is its only user leaves nothing cached.
-    pub fn host() -> Arc<Self> {
-        Arc::new(Self::cpu(&Settings::default()))
+    pub fn host() -> Self {
+        Self::cpu(&Settings::default())
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -92,8 +139,13 @@ impl Engine {
         &self.copier
     }
 
+    /// Its reactor, unless that was left behind in a parent process.
+    pub fn reactor(&self) -> Option<&Arc<Reactor>> {
+        (!self.birth.is_inherited()).then_some(&self.reactor)
+    }
+
     /// Does now what the first copies would otherwise pay for.
-    pub fn warm_up(self: &Arc<Self>) -> Result<()> {
+    pub fn warm_up(&self) -> Result<()> {
         self.backend.check()?;
         if self.means.kernels {
             self.backend.load_kernels()?;
@@ -102,7 +154,7 @@ impl Engine {
         // Pipelines leave their queues and their ring in the pools.
         for (i, size) in STAGING.iter().enumerate() {
             let walk = Walk::dense(size.bytes);
-            let mut means = Means { size: i, ..self.means_for(&walk, usize::MAX) };
+            let mut means = Means { size: i, ..self.means_for(self.means, &walk, usize::MAX) };
             if let Route::Staged(stages) =
                 Route::choose(&walk, Memory::Pageable, Memory::Device, means)
             {
@@ -113,22 +165,30 @@ impl Engine {
     }
 
     pub fn trim(&self) {
-        if !self.birth.is_inherited() {
-            for memory in [Memory::Device, Memory::Pinned, Memory::Pageable] {
-                self.pool(memory).trim(&self.source(memory));
-            }
+        if let Some(reactor) = self.reactor() {
+            reactor.reclaim(true);
+            self.trim_pools();
         }
     }
 
     pub fn stats(&self) -> Stats {
-        if self.birth.is_inherited() {
+        let Some(reactor) = self.reactor() else {
             return Stats::default();
-        }
+        };
+        reactor.reclaim(false);
         Stats {
             device: self.device.stats(),
             pinned: self.pinned.stats(),
             pageable: self.pageable.stats(),
             pageable_fallbacks: self.pageable_fallbacks.load(Relaxed),
+        }
+    }
+}
+
+impl Core {
+    fn trim_pools(&self) {
+        for memory in [Memory::Device, Memory::Pinned, Memory::Pageable] {
+            self.pool(memory).trim(&self.source(memory));
         }
     }
 
@@ -141,15 +201,16 @@ impl Engine {
     }
 }
 
-impl Drop for Engine {
+impl Drop for Core {
     fn drop(&mut self) {
         if self.birth.is_inherited() {
             return;
         }
-        self.trim();
-        for queue in lock(&self.idle_queues).drain(..) {
-            // SAFETY: the queue is the back end's, and this was the last handle to it.
-            unsafe { self.backend.destroy_queue(queue) }
+        self.trim_pools();
+        // SAFETY: they are the back end's, and these were the last handles to them.
+        unsafe {
+            lock(&self.idle_queues).drain(..).for_each(|it| self.backend.destroy_queue(it));
+            lock(&self.idle_markers).drain(..).for_each(|it| self.backend.destroy_marker(it));
         }
     }
 }

@@ -5,13 +5,12 @@
 
 use super::staging::Staging;
 use super::{Engine, Lease};
-use crate::backend::Place;
+use crate::backend::{Place, Queue};
 use crate::layout::Walk;
 use crate::plan::{Means, Mover, Stages, Wire};
-use crate::strided::{Copier, Pass};
+use crate::strided::Pass;
 use crate::{Memory, Result};
 use smallvec::SmallVec;
-use std::sync::Arc;
 
 pub(super) struct Pipeline<'a> {
     stages: &'a Stages,
@@ -21,9 +20,9 @@ pub(super) struct Pipeline<'a> {
 struct Lane<'a> {
     /// First, so that the queue is drained before its memory is given up.
     lease: Lease<'a>,
-    copier: &'a Copier,
-    staging: Option<Staging<'a>>,
-    scratch: Option<Staging<'a>>,
+    engine: &'a Engine,
+    staging: Option<Staging>,
+    scratch: Option<Staging>,
     /// A chunk on its way to `staging`, for the host to unpack.
     arriving: Option<Wire>,
 }
@@ -31,7 +30,7 @@ struct Lane<'a> {
 impl Engine {
     /// Gathers what `stages` needs. If something has run out, lowers `means` instead.
     pub(super) fn pipeline<'a>(
-        self: &'a Arc<Self>,
+        &'a self,
         stages: &'a Stages,
         means: &mut Means,
     ) -> Result<Option<Pipeline<'a>>> {
@@ -52,10 +51,41 @@ impl Engine {
                 }
                 return Ok(None);
             }
-            let (lease, copier) = (Lease::new(self)?, &self.copier);
-            lanes.push(Lane { lease, copier, staging, scratch, arriving: None });
+            lanes.push(Lane {
+                lease: Lease::new(self)?,
+                engine: self,
+                staging,
+                scratch,
+                arriving: None,
+            });
         }
         Ok(Some(Pipeline { stages, lanes }))
+    }
+
+    /// Submits the device's part of a chunk. With a host pass, the host's side is the staging.
+    ///
+    /// # Safety
+    /// As for `Backend::submit`, also for `scratch`, which holds any chunk.
+    pub(super) unsafe fn enqueue_chunk(
+        &self,
+        queue: Queue,
+        stages: &Stages,
+        chunk: &Wire,
+        [src, dst]: [Place; 2],
+        scratch: Option<Place>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise. The planner gives a kernel only pinned host memory.
+        let send = |mover, src, dst, walk| unsafe { self.enqueue(queue, mover, src, dst, &walk) };
+        let link = |src, dst| send(stages.link, src, dst, stages.link_walk(chunk));
+        match scratch {
+            None => link(src, dst),
+            Some(scratch) if stages.upload => {
+                link(src, scratch).and_then(|()| send(Mover::Kernel, scratch, dst, chunk.unpack()))
+            }
+            Some(scratch) => {
+                send(Mover::Kernel, src, scratch, chunk.pack()).and_then(|()| link(scratch, dst))
+            }
+        }
     }
 }
 
@@ -88,36 +118,18 @@ impl Lane<'_> {
     unsafe fn start(&mut self, stages: &Stages, chunk: Wire, src: Place, dst: Place) -> Result<()> {
         let [staging, scratch] =
             [&self.staging, &self.scratch].map(|it| it.as_ref().map(Staging::place));
-        let link = stages.link_walk(&chunk);
         // SAFETY: staging and scratch are this lane's, outlive its work, and hold any chunk.
-        // The planner gives a kernel only pinned host memory.
         unsafe {
-            if stages.upload {
-                if let Some(staging) = staging {
+            let ends = match staging {
+                Some(staging) if stages.upload => {
                     self.host_pass(stages, src, staging, &chunk.pack());
+                    [staging, dst]
                 }
-                self.lease.copy(
-                    stages.link,
-                    staging.unwrap_or(src),
-                    scratch.unwrap_or(dst),
-                    &link,
-                )?;
-                if let Some(scratch) = scratch {
-                    self.lease.copy(Mover::Kernel, scratch, dst, &chunk.unpack())?;
-                }
-            } else {
-                if let Some(scratch) = scratch {
-                    self.lease.copy(Mover::Kernel, src, scratch, &chunk.pack())?;
-                }
-                self.lease.copy(
-                    stages.link,
-                    scratch.unwrap_or(src),
-                    staging.unwrap_or(dst),
-                    &link,
-                )?;
-                self.arriving = Some(chunk);
-            }
+                _ => [src, staging.unwrap_or(dst)],
+            };
+            self.engine.enqueue_chunk(self.lease.queue(), stages, &chunk, ends, scratch)?;
         }
+        self.arriving = (!stages.upload).then_some(chunk);
         Ok(())
     }
 
@@ -137,6 +149,6 @@ impl Lane<'_> {
     unsafe fn host_pass(&self, stages: &Stages, src: Place, dst: Place, walk: &Walk) {
         let pass = Pass { drains: !stages.upload, crew: stages.size > 0 };
         // SAFETY: the caller's promise.
-        unsafe { self.copier.copy(src.pointer(0), dst.pointer(0), walk, Some(pass)) }
+        unsafe { self.engine.copier.copy(src.pointer(0), dst.pointer(0), walk, Some(pass)) }
     }
 }

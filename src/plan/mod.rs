@@ -1,14 +1,21 @@
 //! Chooses how a walk is copied. A pure function of the walk, the memory and the device's means.
 #![forbid(unsafe_code)]
 
+mod cell;
 mod describe;
 mod dma;
+mod pieces;
 mod tuning;
 mod wire;
 
+pub(crate) use cell::{CELLS_PER_BLOCK, Cell};
 pub use describe::Plan;
 pub(crate) use dma::Dma;
-pub(crate) use tuning::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, STAGING};
+pub(crate) use pieces::{cut, is_narrow_on_host};
+pub(crate) use tuning::{
+    COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, QUEUED_CALLS, STAGING,
+    TABLE_CELLS,
+};
 pub(crate) use wire::Wire;
 
 use crate::Memory;
@@ -158,6 +165,11 @@ impl Stages {
     pub fn lanes(&self) -> usize {
         let most = if self.host_pass { LANES.1 } else { LANES.0 };
         self.wire.bytes().div_ceil(self.chunk_size(0)).min(most)
+    }
+
+    /// About how many driver calls it takes.
+    pub fn calls(&self) -> usize {
+        2 * (self.wire.bytes() / STAGING[self.size].bytes + 4)
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = Wire> {

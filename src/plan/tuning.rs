@@ -33,6 +33,23 @@ pub(super) const LANES: (usize, usize) = (2, 3);
 /// Progress is reported after each eighth of a copy, within these bounds. The link idles then.
 pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);
 
+/// Up to this many bytes, whoever submits to a stream does the host's part: no thread is faster.
+pub(crate) const INLINE_BYTES: usize = 64 * KIB;
+/// The calls that a stream keeps queued. With about four times as many, the driver would block.
+pub(crate) const QUEUED_CALLS: usize = 256;
+
+/// Up to this many pieces, a call for each beats a table.
+pub(crate) const FEW_PIECES: usize = 2;
+/// The most bytes for one warp.
+pub(super) const CELL_BYTES: usize = 16 * KIB;
+/// A piece with more cells than this is worth a copy of its own.
+pub(super) const PIECE_CELLS: usize = 256;
+/// The cells of one launch. The next table is written while it runs.
+pub(crate) const TABLE_CELLS: usize = 1024;
+static_assertions::const_assert!(PIECE_CELLS <= TABLE_CELLS);
+/// Runs in host memory that lie apart cross the link well from this many bytes.
+pub(super) const HOST_RUN: usize = 128;
+
 /// A size of staging block, and how many of them a device's copies may use at once.
 pub(crate) struct StagingSize {
     pub bytes: usize,

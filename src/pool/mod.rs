@@ -4,12 +4,16 @@
 //! small one holds on to no more than the slab that it shares with others of its size.
 #![forbid(unsafe_code)]
 
+mod front;
 mod shelves;
 
+pub(crate) use front::{SEATS, seat};
 pub(crate) use shelves::Slot;
 
 use crate::{Error, Memory, PoolStats, Result, lock};
+use front::Front;
 use shelves::{Segment, Shelves};
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// The sizes and offsets of blocks are multiples of this. It suits pitched rows and textures.
@@ -34,6 +38,8 @@ pub(crate) struct Pool {
     limit: usize,
     /// Growing first gives back what is cached beyond this.
     cache_limit: usize,
+    /// To the shelves, its blocks are in use.
+    front: Box<Front>,
     state: Mutex<State>,
     settled: Condvar,
 }
@@ -51,17 +57,24 @@ type Guard<'a> = MutexGuard<'a, State>;
 
 impl Pool {
     pub fn new(memory: Memory, limit: usize, cache_limit: usize) -> Self {
-        Self { memory, limit, cache_limit, state: Mutex::default(), settled: Condvar::new() }
+        let (front, state, settled) = Default::default();
+        Self { memory, limit, cache_limit, front, state, settled }
     }
 
-    /// A block of at least `bytes` bytes, which is above 0 and fits an `isize`.
+    /// A block of at least `bytes` bytes, if one is at hand. That is above 0 and fits an `isize`.
+    #[inline]
+    pub fn reuse(&self, bytes: usize) -> Option<Slot> {
+        self.front.take(sizes(bytes)).or_else(|| lock(&self.state).shelves.take(sizes(bytes)))
+    }
+
+    /// The same, from any thread's blocks or else from the source.
     pub fn take(&self, bytes: usize, source: &impl Source) -> Result<Slot> {
-        let exact = bytes.next_multiple_of(GRAIN);
-        let class = bytes.next_multiple_of(((1 << bytes.ilog2()) / 8).max(GRAIN));
+        let (exact, class) = sizes(bytes).into_inner();
         let mut state = lock(&self.state);
         // Once the source has refused, keep no cache and ask for no more than is needed.
         let mut refused = false;
         loop {
+            self.front.flush(|slot| state.shelves.put(slot));
             if let Some(slot) = state.shelves.take(exact..=class) {
                 return Ok(slot);
             }
@@ -86,6 +99,7 @@ impl Pool {
                 let ended = state.evictions.1;
                 let allocation;
                 (state, allocation) = self.unlocked(state, total, || source.allocate(total));
+                self.front.flush(|slot| state.shelves.put(slot));
                 match allocation? {
                     Some(allocation) => state.shelves.add(allocation, size, count),
                     // The refusal is final only if no memory was on its way back meanwhile.
@@ -99,22 +113,37 @@ impl Pool {
     }
 
     /// Caches a block for reuse.
+    #[inline]
     pub fn put(&self, slot: Slot) {
-        lock(&self.state).shelves.put(slot);
+        if let Some(oldest) = self.front.put(slot) {
+            let mut state = lock(&self.state);
+            oldest.into_iter().for_each(|slot| state.shelves.put(slot));
+        }
     }
 
     /// Releases every allocation that has no block in use.
     pub fn trim(&self, source: &impl Source) {
-        drop(self.evict(lock(&self.state), 0, source));
+        drop(self.evict(self.flushed(), 0, source));
     }
 
-    /// Whether `address` is in the pool, given that its handles are addresses.
-    pub fn contains(&self, address: u64) -> bool {
-        lock(&self.state).shelves.contains(address)
+    /// The pool's allocation that holds `address`, given that its handles are addresses.
+    pub fn around(&self, address: u64) -> Option<Range<u64>> {
+        lock(&self.state).shelves.around(address)
     }
 
     pub fn stats(&self) -> PoolStats {
-        self.stats_of(&lock(&self.state))
+        self.stats_of(&self.flushed())
+    }
+
+    /// Fails if it could never hold `bytes`.
+    pub fn check_limit(&self, bytes: usize) -> Result<()> {
+        if bytes > self.limit { Err(self.out_of_memory(bytes, &self.flushed())) } else { Ok(()) }
+    }
+
+    fn flushed(&self) -> Guard<'_> {
+        let mut state = lock(&self.state);
+        self.front.flush(|slot| state.shelves.put(slot));
+        state
     }
 
     fn stats_of(&self, state: &State) -> PoolStats {
@@ -155,6 +184,12 @@ impl Pool {
         self.settled.notify_all();
         (state, result)
     }
+}
+
+/// The sizes of block that serve a request: from the least that holds it up to its class.
+fn sizes(bytes: usize) -> RangeInclusive<usize> {
+    let step = ((1 << bytes.ilog2()) / 8).max(GRAIN);
+    bytes.next_multiple_of(GRAIN)..=((bytes - 1) | (step - 1)) + 1
 }
 
 #[cfg(test)]

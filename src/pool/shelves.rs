@@ -1,13 +1,14 @@
 //! A pool's books: which allocations it holds, and which of their blocks are free.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 /// A block: part of an allocation, or all of it.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
     pub allocation: u64,
     pub offset: usize,
+    pub size: usize,
 }
 
 /// An allocation, cut into `count` blocks of `size` bytes.
@@ -67,14 +68,14 @@ impl Shelves {
         self.by_size.get(&size).map_or(0, |shelf| shelf.held)
     }
 
-    pub fn contains(&self, address: u64) -> bool {
-        let below = self.segments.range(..=address).next_back();
-        below.is_some_and(|(start, segment)| address - start < segment.bytes() as u64)
+    pub fn around(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, segment) = self.segments.range(..=address).next_back()?;
+        Some(start..start + segment.bytes() as u64).filter(|range| range.contains(&address))
     }
 
     pub fn add(&mut self, allocation: u64, size: usize, count: usize) {
         let shelf = self.by_size.entry(size).or_default();
-        let slots = (0..count).rev().map(|i| Slot { allocation, offset: i * size });
+        let slots = (0..count).rev().map(|i| Slot { allocation, offset: i * size, size });
         shelf.free.extend(slots);
         shelf.held += size * count;
         self.held += size * count;

@@ -126,7 +126,7 @@ impl Copier {
             && walk.axes.first().is_none_or(|axis| axis.src > 0)
             && walk.axes.is_sorted_by_key(|axis| axis.src);
         let most = if demote { TASK.0 } else { TASK.1 };
-        let task = || (traffic / (4 * self.threads())).clamp(TASK.0, most);
+        let task = || self.task(traffic, most);
         let run = |work: &dyn Loop| {
             let units = work.units();
             let run = |part: Range<usize>| {
@@ -163,6 +163,22 @@ impl Copier {
             }
         }
         run(&Lines::new(walk, &roles, ends.stream));
+    }
+
+    /// Shares out `count` small copies of `bytes` in all.
+    pub fn share(&self, count: usize, bytes: usize, copy: &(dyn Fn(Range<usize>) + Sync)) {
+        let traffic = bytes.saturating_add(count * CACHE_LINE);
+        if traffic < SHARE {
+            return copy(0..count);
+        }
+        let grain = count.div_ceil(traffic.div_ceil(self.task(traffic, TASK.1)));
+        self.crew.share(count, grain, self.pace.start(traffic) >= WAKE, copy);
+        self.pace.prolong();
+    }
+
+    /// The traffic that a thread takes on at a time.
+    fn task(&self, traffic: usize, most: usize) -> usize {
+        (traffic / (4 * self.threads())).clamp(TASK.0, most)
     }
 
     /// Sets `len` bytes.

@@ -24,6 +24,8 @@ pub fn with_fake_and(config: &str, more: &[(&str, &str)], body: impl FnOnce()) {
     let ours = [library, ("FAKE_CUDA", config), ("CUDA_VISIBLE_DEVICES", "0")];
     super::isolated(&[&ours, more].concat(), || {
         body();
+        // What was dropped in flight is let go by another thread.
+        super::eventually(|| ledger().handles == 0);
         let Ledger { device_bytes, pinned_bytes, handles, violations, .. } = ledger();
         assert_eq!([device_bytes, pinned_bytes, handles, violations], [0; 4], "{:?}", ledger());
     });
@@ -50,6 +52,17 @@ pub fn ledger() -> Ledger {
 pub fn fail(nth: usize, status: u32) {
     // SAFETY: this is its type.
     unsafe { export::<extern "C" fn(usize, u32)>(path(), "fake_fail")(nth, status) }
+}
+
+/// Stalls the next stream that is given work.
+pub fn stall() {
+    // SAFETY: this is its type.
+    unsafe { export::<extern "C" fn()>(path(), "fake_stall")() }
+}
+
+pub fn resume() {
+    // SAFETY: this is its type.
+    unsafe { export::<extern "C" fn()>(path(), "fake_resume")() }
 }
 
 pub fn shut_down() {

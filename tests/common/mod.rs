@@ -50,6 +50,16 @@ pub fn in_forked_child(body: impl FnOnce() -> bool) -> bool {
     status == 0
 }
 
+/// Whether `condition` holds within ten seconds.
+pub fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..10_000).any(|_| {
+        condition() || {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            false
+        }
+    })
+}
+
 /// The position of each element, in row-major order: the naive loop that everything is held to.
 pub fn positions(layout: &Layout) -> impl Iterator<Item = usize> {
     (0..layout.len()).map(|mut index| {

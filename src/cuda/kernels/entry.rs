@@ -1,16 +1,20 @@
-//! The root of the kernel crate: an entry point for each word width.
+//! The root of the kernel crate: a tile kernel for each word width, and the table kernel.
 //!
 //! `.ci/kernels/build` compiles it to `copy.ptx`.
 #![no_std]
 #![feature(abi_ptx, asm_experimental_arch, stdarch_nvptx)]
 
+#[path = "../../plan/cell.rs"]
+mod cell;
+mod table;
 mod tile;
 
+use cell::{CELLS_PER_BLOCK, Cell};
 use core::arch::{asm, nvptx};
 use tile::{GridAxis, Machine, Params, SHARED_BYTES, Start, Word};
 
-/// The running kernel's address spaces. It is only given addresses from `Params`, which whoever
-/// launches the kernel vouches for.
+/// The running kernel's address spaces. It is only given addresses from `Params` or a table, which
+/// whoever launches the kernel vouches for.
 struct Gpu {
     /// Where `Params::grid` is, in parameter space.
     grid: u64,
@@ -130,6 +134,47 @@ kernel!(copy_2, 2, "u16", "u32", "{}", 0);
 kernel!(copy_4, 4, "u32", "u32", "{}", 0);
 kernel!(copy_8, 8, "v2.u32", "v2.u32", "{{{}, {}}}", 0 1);
 kernel!(copy_16, 16, "v4.u32", "v4.u32", "{{{}, {}, {}, {}}}", 0 1 2 3);
+
+/// # Safety
+/// `cells` is the address of `count` cells, aligned to 16 bytes, of memory that the GPU may read and
+/// write. Blocks have a warp for each of `CELLS_PER_BLOCK`.
+#[unsafe(no_mangle)]
+pub unsafe extern "ptx-kernel" fn copy_table(cells: i64, count: u32) {
+    const SIZE: u32 = size_of::<Cell>() as u32;
+    let shared: u32;
+    // SAFETY: these declare the block's cells and read the thread's own numbers. Every thread
+    // reaches the barrier, and any 64 bytes are a `Cell`.
+    unsafe {
+        asm!(
+            ".shared .align 16 .b8 cells[{bytes}];",
+            "mov.u32 {shared}, cells;",
+            bytes = const CELLS_PER_BLOCK * size_of::<Cell>(), shared = out(reg32) shared,
+            options(nostack, nomem),
+        );
+        let gpu = &mut Gpu { grid: 0, shared };
+        let thread = nvptx::_thread_idx_x() as u32;
+        let first = nvptx::_block_idx_x() as u32 * CELLS_PER_BLOCK as u32;
+        let here = (count - first).min(CELLS_PER_BLOCK as u32);
+        // The table is across the link, so a block fetches its cells in one go.
+        if thread * 16 < here * SIZE {
+            let word = Machine::<16>::load(gpu, cells + i64::from(first * SIZE + thread * 16), 0);
+            Machine::<16>::store_shared(gpu, thread * 16, word);
+        }
+        nvptx::_syncthreads();
+        let (warp, lane) = (thread / table::WARP, thread % table::WARP);
+        if warp < here {
+            let mut part = |i: u32| Machine::<16>::load_shared(gpu, warp * SIZE + i * 16);
+            let cell: Cell = core::mem::transmute([part(0), part(1), part(2), part(3)]);
+            match table::width(&cell) {
+                1 => table::copy::<1>(&cell, gpu, lane),
+                2 => table::copy::<2>(&cell, gpu, lane),
+                4 => table::copy::<4>(&cell, gpu, lane),
+                8 => table::copy::<8>(&cell, gpu, lane),
+                _ => table::copy::<16>(&cell, gpu, lane),
+            }
+        }
+    }
+}
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {

@@ -17,6 +17,18 @@ pub extern "C" fn fake_fail(nth: usize, status: u32) {
     (state.ledger.failure_in, state.failure) = (nth, CUresult(status));
 }
 
+/// Stalls the next stream that is given work.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_stall() {
+    lock().stall_next = true;
+}
+
+/// Lets all streams run again.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_resume() {
+    lock().streams.values_mut().for_each(|stream| stream.stalled = false);
+}
+
 /// Plays the end of the process: every later call returns `CUDA_ERROR_DEINITIALIZED`.
 #[unsafe(no_mangle)]
 pub extern "C" fn fake_shut_down() {

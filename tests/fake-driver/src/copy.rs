@@ -42,6 +42,37 @@ impl State {
         self.enqueue(stream, move |_| unsafe { (dst as *mut u8).copy_from(src as *const u8, len) })
     }
 
+    /// The batch call in its older form, 0, or its newer. An older driver lacks the symbol.
+    ///
+    /// # Safety
+    /// As for the real function.
+    unsafe fn copy_batch(
+        &mut self,
+        form: usize,
+        (dsts, srcs, sizes, count): (*mut CUdeviceptr, *mut CUdeviceptr, *mut usize, usize),
+        (attributes, firsts, kinds): (*mut CUmemcpyAttributes, *mut usize, usize),
+        stream: CUstream,
+    ) -> Status {
+        if self.config.version < [12080, 13000][form] {
+            return Err(CUresult::CUDA_ERROR_NOT_FOUND);
+        }
+        let in_order = CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+        // SAFETY: the caller's promise.
+        let played =
+            kinds == 1 && unsafe { *firsts == 0 && (*attributes).srcAccessOrder == in_order };
+        self.require(played && count > 0, "one attribute, of stream order, covers all copies")?;
+        self.ledger.batches[form] += 1;
+        (0..count).rev().try_for_each(|i| {
+            // SAFETY: the caller's promise.
+            let (ends, len) = unsafe { ([*srcs.add(i), *dsts.add(i)], *sizes.add(i)) };
+            let [src, dst] = ends.map(|address| {
+                let real = self.allocation_at(address).and_then(|it| it.resolve(address, len));
+                self.expect(real, "neither device nor pinned memory")
+            });
+            self.copy_dense(src?, dst?, len, stream)
+        })
+    }
+
     fn copy_box(
         &mut self,
         sides: [Side; 2],
@@ -98,6 +129,17 @@ export! {
         let origins = [c.srcXInBytes, c.srcY, c.srcZ, c.srcLOD, c.dstXInBytes, c.dstY, c.dstZ, c.dstLOD];
         state.require(origins == [0; 8], "origins are not played")?;
         state.copy_box(sides!(c, c.srcHeight, c.dstHeight), [c.WidthInBytes, c.Height, c.Depth], stream)
+    }
+
+    fn cuMemcpyBatchAsync(state, dsts: *mut CUdeviceptr, srcs: *mut CUdeviceptr, sizes: *mut usize, count: usize,
+        attributes: *mut CUmemcpyAttributes, firsts: *mut usize, kinds: usize, failed: *mut usize, stream: CUstream) {
+        *failed = usize::MAX;
+        state.copy_batch(0, (dsts, srcs, sizes, count), (attributes, firsts, kinds), stream)
+    }
+
+    fn cuMemcpyBatchAsync_v2(state, dsts: *mut CUdeviceptr, srcs: *mut CUdeviceptr, sizes: *mut usize, count: usize,
+        attributes: *mut CUmemcpyAttributes, firsts: *mut usize, kinds: usize, stream: CUstream) {
+        state.copy_batch(1, (dsts, srcs, sizes, count), (attributes, firsts, kinds), stream)
     }
 
     fn cuMemsetD8Async(state, dst: CUdeviceptr, value: u8, bytes: usize, stream: CUstream) {

@@ -1,10 +1,13 @@
 //! Modules and launches. A launch runs the kernel's own Rust body, with every access checked.
 
 use crate::abi::*;
-use crate::memory::Allocation;
+use crate::cell::{CELLS_PER_BLOCK, Cell};
+use crate::memory::{Allocation, find};
+use crate::table::{self, WARP};
 use crate::tile::{
     self, GridAxis, Machine, Params, SHARED_BYTES, Start, THREAD_BITS, Word, slot_bytes,
 };
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_uint, c_void};
 
 struct Host {
@@ -70,6 +73,24 @@ fn run<const WIDTH: usize>(params: Params, src: Allocation, dst: Allocation) -> 
     host.faults
 }
 
+/// Runs the table kernel, and returns the number of bad accesses.
+fn run_table(cells: &[Cell], reach: &BTreeMap<u64, Allocation>) -> usize {
+    let faults = cells.iter().rev().map(|cell| {
+        let (src, dst) = (find(reach, cell.src as u64)?, find(reach, cell.dst as u64)?);
+        let mut host = Host { params: Params::default(), src, dst, shared: Vec::new(), faults: 0 };
+        let copy = [
+            table::copy::<1>,
+            table::copy::<2>,
+            table::copy::<4>,
+            table::copy::<8>,
+            table::copy::<16>,
+        ][table::width(cell).ilog2() as usize];
+        (0..WARP).for_each(|lane| copy(cell, &mut host, lane));
+        Some(host.faults)
+    });
+    faults.map(|faults| faults.unwrap_or(1)).sum()
+}
+
 type Body = fn(Params, Allocation, Allocation) -> usize;
 const ENTRIES: [(&CStr, Body); 5] = [
     (c"copy_1", run::<1>),
@@ -105,7 +126,8 @@ export! {
 
     fn cuModuleGetFunction(state, function: *mut CUfunction, module: CUmodule, name: *const c_char) {
         state.healthy()?;
-        let entry = ENTRIES.iter().position(|&(entry, _)| entry == CStr::from_ptr(name));
+        let mut names = ENTRIES.iter().map(|&(entry, _)| entry).chain([c"copy_table"]);
+        let entry = names.position(|entry| entry == CStr::from_ptr(name));
         *function = (module as usize + state.expect(entry, "no such entry")?) as CUfunction;
         Ok(())
     }
@@ -118,14 +140,24 @@ export! {
         state.require(state.modules.get(&module) == Some(&context), "not a function of the current context")?;
         let shape = [grid_y, grid_z, block_x, block_y, block_z];
         state.require(grid_x as i32 > 0 && shape == [1, 1, 1 << THREAD_BITS, 1, 1], "bad launch shape")?;
+        let reachable = |found: &Allocation| found.kernels_reach && found.context.is_none_or(|owner| owner == context);
+        state.ledger.launches += 1;
+        if entry == ENTRIES.len() {
+            let (address, count) = (*(*params).cast::<u64>(), *(*params.add(1)).cast::<u32>() as usize);
+            state.require(grid_x as usize == count.div_ceil(CELLS_PER_BLOCK), "the grid does not fit the table")?;
+            let mut reach = state.allocations.clone();
+            reach.retain(|_, allocation| reachable(allocation));
+            let cells = find(&reach, address).and_then(|it| it.resolve(address, count * size_of::<Cell>()));
+            let cells = state.expect(cells.filter(|_| address % 16 == 0), "a kernel cannot read this table")?;
+            let cells = move || std::slice::from_raw_parts(cells as *const Cell, count);
+            return state.enqueue(stream, move |ledger| ledger.violations += run_table(cells(), &reach));
+        }
         let params = *(*params).cast::<Params>();
         let [src, dst] = [params.src, params.dst].map(|side| {
-            let reachable = |found: &Allocation| found.kernels_reach && found.context.is_none_or(|owner| owner == context);
             let memory = state.allocation_at(side.address as u64).filter(reachable);
             state.expect(memory, "a kernel cannot reach this memory")
         });
         let (src, dst) = (src?, dst?);
-        state.ledger.launches += 1;
         state.enqueue(stream, move |ledger| ledger.violations += ENTRIES[entry].1(params, src, dst))
     }
 }

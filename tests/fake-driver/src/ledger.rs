@@ -7,13 +7,17 @@ pub struct Ledger {
     pub peak_device_bytes: usize,
     pub pinned_bytes: usize,
     pub peak_pinned_bytes: usize,
-    /// Streams, modules and references to contexts.
+    /// Streams, events, modules and references to contexts.
     pub handles: usize,
     /// Work that is queued and has not run.
     pub pending: usize,
     pub calls: usize,
     pub allocations: usize,
     pub launches: usize,
+    /// Calls of the batch function, in its older and its newer form.
+    pub batches: [usize; 2],
+    /// The most urgent priority that a stream was made with.
+    pub priority: i32,
     pub violations: usize,
     /// Calls to go until the one that was told to fail, or 0.
     pub failure_in: usize,

@@ -25,7 +25,7 @@ macro_rules! export {
 /// Checks that each function in the bindings is exported here, with the same signature.
 macro_rules! driver_api {
     ($(pub fn $name:ident($($arg:ident: $type:ty),* $(,)?) -> CUresult;)*) => {
-        use crate::{context::*, copy::*, device::*, kernel::*, memory::*, stream::*};
+        use crate::{context::*, copy::*, device::*, event::*, kernel::*, memory::*, stream::*};
         $(const _: unsafe extern "system" fn($($type),*) -> CUresult = $name;)*
     };
 }
@@ -39,6 +39,10 @@ macro_rules! driver_api {
 mod abi {
     include!("../../../sys/bindings.rs");
 }
+#[path = "../../../src/plan/cell.rs"]
+mod cell;
+#[path = "../../../src/cuda/kernels/table.rs"]
+mod table;
 #[path = "../../../src/cuda/kernels/tile.rs"]
 mod tile;
 
@@ -47,6 +51,7 @@ mod context;
 mod control;
 mod copy;
 mod device;
+mod event;
 mod kernel;
 mod ledger;
 mod memory;

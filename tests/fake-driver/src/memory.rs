@@ -3,6 +3,7 @@
 use crate::abi::*;
 use crate::state::{State, Status};
 use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
 use std::ffi::{c_uint, c_void};
 use std::ops::Range;
 
@@ -30,6 +31,11 @@ impl Allocation {
     }
 }
 
+pub fn find(allocations: &BTreeMap<u64, Allocation>, address: u64) -> Option<Allocation> {
+    let (_, &allocation) = allocations.range(..=address).next_back()?;
+    allocation.resolve(address, 1).map(|_| allocation)
+}
+
 fn layout(len: usize) -> Layout {
     Layout::from_size_align(len, 512).unwrap()
 }
@@ -37,8 +43,7 @@ fn layout(len: usize) -> Layout {
 impl State {
     /// The allocation that holds `address`.
     pub fn allocation_at(&self, address: u64) -> Option<Allocation> {
-        let (_, &allocation) = self.allocations.range(..=address).next_back()?;
-        allocation.resolve(address, 1).map(|_| allocation)
+        find(&self.allocations, address)
     }
 
     /// The real address of a range of the current context's device memory.
@@ -93,11 +98,11 @@ impl State {
     }
 
     fn free(&mut self, start: u64, device: bool) -> Status {
+        // The real driver waits for the whole GPU.
+        self.run_all()?;
         let context = device.then_some(self.current()?);
         let allocation = self.allocations.remove(&start).filter(|found| found.context == context);
         let Allocation { len, backing, .. } = self.expect(allocation, "not allocated here")?;
-        // The real driver waits for the whole GPU.
-        self.run_all();
         *(if device { &mut self.ledger.device_bytes } else { &mut self.ledger.pinned_bytes }) -=
             len;
         // SAFETY: this is what `allocate` got, and no work is left to use it.
@@ -131,7 +136,7 @@ export! {
     }
 
     fn cuMemHostUnregister(state, address: *mut c_void) {
-        state.run_all();
+        state.run_all()?;
         let range = std::mem::take(&mut state.registered);
         state.require(range.start == address as usize, "not registered")
     }

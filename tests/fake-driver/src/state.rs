@@ -3,6 +3,7 @@
 use crate::abi::CUresult;
 use crate::config::Config;
 use crate::context;
+use crate::event::Event;
 use crate::ledger::Ledger;
 use crate::memory::Allocation;
 use crate::stream::Stream;
@@ -26,6 +27,9 @@ pub struct State {
     /// Host memory that was pinned in place.
     pub registered: std::ops::Range<usize>,
     pub streams: BTreeMap<usize, Stream>,
+    pub events: BTreeMap<usize, Event>,
+    /// The next stream that is given work stalls.
+    pub stall_next: bool,
     /// The context of each module.
     pub modules: BTreeMap<usize, usize>,
     /// Whether the global-mode capture in progress is still valid.
@@ -35,7 +39,8 @@ pub struct State {
 }
 
 /// Calls that are never told to fail, since they only undo and nothing could be done about it.
-const UNDOING: [&str; 7] = [
+const UNDOING: [&str; 8] = [
+    "cuEventDestroy_v2",
     "cuCtxPopCurrent_v2",
     "cuThreadExchangeStreamCaptureMode",
     "cuDevicePrimaryCtxRelease_v2",
@@ -46,7 +51,8 @@ const UNDOING: [&str; 7] = [
 ];
 
 /// Calls that break another thread's global-mode capture, unless this thread is relaxed.
-const CAPTURE_UNSAFE: [&str; 9] = [
+const CAPTURE_UNSAFE: [&str; 10] = [
+    "cuEventQuery",
     "cuMemAlloc_v2",
     "cuMemFree_v2",
     "cuMemHostAlloc",
@@ -73,6 +79,8 @@ pub fn lock() -> MutexGuard<'static, State> {
             allocations: BTreeMap::new(),
             registered: 0..0,
             streams: BTreeMap::new(),
+            events: BTreeMap::new(),
+            stall_next: false,
             modules: BTreeMap::new(),
             capture: None,
             last_handle: 0,
@@ -82,11 +90,22 @@ pub fn lock() -> MutexGuard<'static, State> {
     STATE.lock().unwrap()
 }
 
-pub fn enter(call: &'static str, body: impl FnOnce(&mut State) -> Status) -> CUresult {
+/// What a body returns to be run again, once other threads have had the state.
+pub const STALLED: CUresult = CUresult(u32::MAX);
+
+pub fn enter(call: &'static str, body: impl Fn(&mut State) -> Status) -> CUresult {
     let mut state = lock();
     state.call = call;
     state.ledger.calls += 1;
-    state.admit().and_then(|()| body(&mut state)).err().unwrap_or(CUresult::CUDA_SUCCESS)
+    let mut status = state.admit().and_then(|()| body(&mut state));
+    while status == Err(STALLED) {
+        drop(state);
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        state = lock();
+        state.call = call;
+        status = body(&mut state);
+    }
+    status.err().unwrap_or(CUresult::CUDA_SUCCESS)
 }
 
 impl State {

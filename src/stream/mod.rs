@@ -1,0 +1,195 @@
+//! Copies that do not block: the stream itself, and the calls on device memory alone.
+#![allow(unsafe_code)]
+
+mod builder;
+mod download;
+mod upload;
+
+pub use builder::StreamBuilder;
+
+use crate::engine::{Block, Engine, Fence, Line, Mark, Work};
+use crate::layout::Walk;
+use crate::order::{Access, Cargo};
+use crate::region::Region;
+use crate::{Buffer, Error, Event, Pending, Pod, Rejected, Result, View, ViewMut, batch};
+use std::fmt;
+use std::sync::Arc;
+
+/// A line of work on a device, which runs in order while its caller goes on.
+///
+/// No call blocks. Work waits by itself for whatever else uses its buffers, on any stream, and
+/// blocking calls wait for it. Buffers, the stream and any [`Pending`] may be dropped at any time.
+/// Views must be of buffers on the stream's device; host memory is passed by value.
+///
+/// ```
+/// # use pitchline::Device;
+/// let device = Device::auto();
+/// let (up, down) = (device.stream()?, device.stream()?);
+/// let mut buffer = device.zeros::<u32>(3)?;
+/// up.write(&mut buffer.as_view_mut(), vec![1, 2, 3])?;
+/// assert_eq!(*down.read(&buffer.as_view())?.wait()?, [1, 2, 3]);
+/// # Ok::<(), pitchline::Error>(())
+/// ```
+pub struct Stream {
+    line: Line,
+}
+
+/// The start of work that owns `H` and gives `R`. A failure, now or later, gives `H` back.
+type Owning<R, H> = std::result::Result<Pending<R, Rejected<H>>, Rejected<H>>;
+
+/// Work that has been submitted, and must become a [`Pending`].
+#[must_use]
+struct Started<'a> {
+    engine: &'a Engine,
+    fence: Fence,
+    bytes: usize,
+}
+
+impl Stream {
+    /// See [`ViewMut::copy_from`].
+    pub fn copy<T: Pod>(&self, dst: &mut ViewMut<'_, T>, src: &View<'_, T>) -> Result<Pending<()>> {
+        let (src, dst) = (src.unwatched()?, &dst.region);
+        let operands = [self.operand(src, Access::Read)?, self.operand(dst, dst.write)?];
+        // SAFETY: both views are of operands.
+        Ok(unsafe { self.start(copy::<T>(src, dst)?, &operands) }?.giving(()))
+    }
+
+    /// See [`ViewMut::copy_blocks`].
+    pub fn copy_blocks<T: Pod>(
+        &self,
+        dst: &mut ViewMut<'_, T>,
+        src: &View<'_, T>,
+        pairs: &[(usize, usize)],
+    ) -> Result<Pending<()>> {
+        let (src, dst) = (src.unwatched()?, &dst.region);
+        let operands = [self.operand(src, Access::Read)?, self.operand(dst, Access::Write)?];
+        // SAFETY: both views are of operands.
+        Ok(unsafe { self.start(blocks::<T>(src, dst, pairs)?, &operands) }?.giving(()))
+    }
+
+    /// Copies into a new buffer.
+    pub fn to_buffer<T: Pod>(&self, src: &View<'_, T>) -> Result<Pending<Buffer<T>>> {
+        let operand = self.operand(src.unwatched()?, Access::Read)?;
+        // SAFETY: the view is of the operand, and the copy writes all of the result.
+        unsafe {
+            let mut buffer = Buffer::uninit(self.engine(), src.len())?;
+            let work = copy::<T>(&src.region, &buffer.as_view_mut().region)?;
+            Ok(self.start(work, &[operand])?.giving(buffer))
+        }
+    }
+
+    /// See [`ViewMut::fill`].
+    pub fn fill<T: Pod>(&self, dst: &mut ViewMut<'_, T>, value: T) -> Result<Pending<()>> {
+        let operand = self.operand(&dst.region, dst.region.write)?;
+        // SAFETY: the view is of the operand.
+        Ok(unsafe { self.start(fill(&dst.region, value)?, &[operand]) }?.giving(()))
+    }
+
+    /// See [`ViewMut::zero`].
+    pub fn zero<T: Pod>(&self, dst: &mut ViewMut<'_, T>) -> Result<Pending<()>> {
+        self.fill(dst, T::zeroed())
+    }
+
+    /// A buffer of `len` zeros.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Pending<Buffer<T>>> {
+        // SAFETY: the work writes all of the result.
+        unsafe {
+            let mut buffer = Buffer::uninit(self.engine(), len)?;
+            let work = fill(&buffer.as_view_mut().region, T::zeroed())?;
+            Ok(self.start(work, &[])?.giving(buffer))
+        }
+    }
+
+    /// The point after all work so far, with the time at which it is reached.
+    pub fn event(&self) -> Result<Event> {
+        let mark = Arc::new(Mark::new(self.engine(), true)?);
+        // SAFETY: it touches no memory.
+        let pending = unsafe { self.start(Work::Stamp(mark.clone()), &[]) }?.giving(mark.clone());
+        Ok(Event { fence: pending.fence().clone(), mark })
+    }
+
+    /// Holds up later work until `event`, of any stream and device, is reached. Work on the same
+    /// buffers needs none of this.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        // SAFETY: it touches no memory.
+        let fence = unsafe { self.line.submit(Work::Nothing, &[], Some(&event.fence)) }?;
+        Started { engine: self.engine(), fence, bytes: 0 }.giving(());
+        Ok(())
+    }
+
+    /// Blocks until all work so far is done. Fails if any has failed since the last call.
+    pub fn synchronize(&self) -> Result<()> {
+        self.line.synchronize()
+    }
+
+    fn engine(&self) -> &Engine {
+        self.line.engine()
+    }
+
+    fn operand<'a>(&self, region: &Region<'a>, access: Access) -> Result<(&'a Block, Access)> {
+        region.check_device(self.engine())?;
+        region.owner.map(|block| (block, access)).ok_or(Error::BorrowedHostMemory)
+    }
+
+    /// # Safety
+    /// `work` is a checked copy. Each side is an operand, or is owned by what `Started` is given
+    /// next. New memory in that is wholly written.
+    unsafe fn start(&self, work: Work, operands: &[(&Block, Access)]) -> Result<Started<'_>> {
+        let bytes = work.bytes();
+        // SAFETY: the caller's promise, and a `Pending` keeps its memory and its fence.
+        let fence = unsafe { self.line.submit(work, operands, None) }?;
+        Ok(Started { engine: self.engine(), fence, bytes })
+    }
+}
+
+impl Started<'_> {
+    /// `result` escapes only if the work succeeds. Dropping it runs no user's code.
+    fn giving<R: Send + 'static>(self, result: R) -> Pending<R> {
+        self.then(false, |outcome| outcome.map(|()| result))
+    }
+
+    fn then<R: 'static, E: 'static>(
+        self,
+        foreign: bool,
+        finish: impl FnOnce(Result<()>) -> std::result::Result<R, E> + Send + 'static,
+    ) -> Pending<R, E> {
+        let cargo = if foreign { Cargo::Foreign } else { Cargo::Memory };
+        Pending::new(self.engine, self.fence, self.bytes, cargo, Box::new(finish))
+    }
+}
+
+/// Lets work own `host`. If it succeeds, `join` makes the result of that and of what else it owns.
+fn owning<H: Send + 'static, N: Send + 'static, R: 'static>(
+    started: Result<(Started<'_>, N)>,
+    host: H,
+    foreign: bool,
+    join: fn(N, H) -> R,
+) -> Owning<R, H> {
+    match started {
+        Ok((started, new)) => Ok(started.then(foreign, move |outcome| match outcome {
+            Ok(()) => Ok(join(new, host)),
+            Err(error) => Err(Rejected { error, value: host }),
+        })),
+        Err(error) => Err(Rejected { error, value: host }),
+    }
+}
+
+fn copy<T>(src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
+    let walk = Walk::between(&src.layout, &dst.layout, size_of::<T>())?;
+    Ok(Work::Copy { src: src.place, dst: dst.place, walk })
+}
+
+fn blocks<T>(src: &Region<'_>, dst: &Region<'_>, pairs: &[(usize, usize)]) -> Result<Work> {
+    batch::blocks(src, dst, pairs, size_of::<T>()).map(Work::Batch)
+}
+
+fn fill<T: Pod>(dst: &Region<'_>, value: T) -> Result<Work> {
+    let (value, walk) = (bytemuck::bytes_of(&value).to_vec(), dst.fill_walk(size_of::<T>())?);
+    Ok(Work::Fill { value, dst: dst.place, walk })
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({})", self.engine().info().id)
+    }
+}
