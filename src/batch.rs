@@ -7,6 +7,7 @@ use crate::layout::{Walk, byte_size};
 use crate::order::Access;
 use crate::region::Region;
 use crate::{Buffer, Device, Error, Layout, Memory, Pinned, Pod, Result, View};
+use std::collections::HashSet;
 
 impl Device {
     /// [Reads](View::read) many views of this device as one transfer.
@@ -148,17 +149,29 @@ pub(crate) fn blocks(
     if walk.run == 0 {
         return Ok(Batch::default());
     }
-    let (mut batch, mut named) = (Batch::with_capacity(pairs.len()), vec![0u64; last / 64 + 1]);
-    let start = (walk.src, walk.dst);
+    if let Some(index) = duplicate(pairs.iter().map(|pair| pair.1), last) {
+        return Err(Error::DuplicateBlock { index });
+    }
+    let (mut batch, start) = (Batch::with_capacity(pairs.len()), (walk.src, walk.dst));
     for &(i, index) in pairs {
-        let (word, bit) = (&mut named[index / 64], 1 << (index % 64));
-        if *word & bit != 0 {
-            return Err(Error::DuplicateBlock { index });
-        }
-        *word |= bit;
         walk.src = start.0 + i as isize * from.step * element as isize;
         walk.dst = start.1 + index as isize * to.step * element as isize;
         batch.push(src.place, dst.place, &walk);
     }
     Ok(batch)
+}
+
+/// An index that occurs twice. None is above `last`.
+fn duplicate(mut indices: impl ExactSizeIterator<Item = usize>, last: usize) -> Option<usize> {
+    // A bit for each index is fastest, unless they are few and far apart.
+    if last / 64 > 16 * indices.len() {
+        let mut named = HashSet::new();
+        return indices.find(|&index| !named.insert(index));
+    }
+    let mut named = vec![0u64; last / 64 + 1];
+    indices.find(|&index| {
+        let (word, bit) = (&mut named[index / 64], 1 << (index % 64));
+        *word ^= bit;
+        *word & bit == 0
+    })
 }

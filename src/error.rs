@@ -64,8 +64,8 @@ pub enum Error {
     NoSuchBlock { side: &'static str, index: usize, len: usize },
     #[error("block {index} of the destination is named twice")]
     DuplicateBlock { index: usize },
-    #[error("the stream cannot start its thread: {0}")]
-    NoThread(String),
+    #[error("the stream's thread cannot run: {0}")]
+    Thread(String),
     #[error(
         "out of {memory} memory: {requested} bytes requested, {live} live, {cached} cached, limit {limit}; \
          drop buffers, ask for less or raise the limit"

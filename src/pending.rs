@@ -1,6 +1,6 @@
 //! The result of work that may still be in flight.
 
-use crate::engine::{Engine, Fence};
+use crate::engine::{Engine, Fence, Reactor};
 use crate::order::Cargo;
 use crate::{Error, lock};
 use std::fmt;
@@ -13,8 +13,30 @@ use std::time::{Duration, Instant};
 /// submitted, a task spins rather than yield.
 const QUICK: (usize, Duration) = (1 << 20, Duration::from_micros(50));
 
-/// Owns the memory of work in flight, and makes its result.
-pub(crate) type Finish<R, E> = Box<dyn FnOnce(crate::Result<()>) -> Result<R, E> + Send>;
+/// The memory of work in flight, and how its result is made of that.
+pub(crate) struct Owned<N, H, R, E> {
+    /// Dropping it runs no user's code.
+    pub new: N,
+    /// The caller's, of this kind.
+    pub host: (H, Cargo),
+    pub finish: fn(crate::Result<()>, N, H) -> Result<R, E>,
+}
+
+trait Payload<R, E>: Send {
+    fn finish(self: Box<Self>, outcome: crate::Result<()>) -> Result<R, E>;
+    fn retire(self: Box<Self>, reactor: &Arc<Reactor>, fence: &Fence);
+}
+
+impl<N: Send + 'static, H: Send + 'static, R, E> Payload<R, E> for Owned<N, H, R, E> {
+    fn finish(self: Box<Self>, outcome: crate::Result<()>) -> Result<R, E> {
+        (self.finish)(outcome, self.new, self.host.0)
+    }
+
+    fn retire(self: Box<Self>, reactor: &Arc<Reactor>, fence: &Fence) {
+        reactor.hold(fence, Box::new(self.new), Cargo::Memory);
+        reactor.hold(fence, Box::new(self.host.0), self.host.1);
+    }
+}
 
 /// Work on a [`Stream`](crate::Stream). Poll it, [`wait`](Self::wait) for it, or await it on any
 /// executor.
@@ -25,13 +47,10 @@ pub(crate) type Finish<R, E> = Box<dyn FnOnce(crate::Result<()>) -> Result<R, E>
 pub struct Pending<R, E = Error> {
     fence: Fence,
     engine: Engine,
-    finish: Option<Finish<R, E>>,
-    cargo: Cargo,
+    payload: Option<Box<dyn Payload<R, E>>>,
     spin_until: Option<Instant>,
     /// Where the reactor finds the task, once it has been asked to wake one.
     task: Option<Arc<Task>>,
-    /// Retires `finish`, for which `Drop` cannot ask that its types be `'static`.
-    erase: fn(Finish<R, E>) -> Box<dyn Send>,
 }
 
 type Task = Mutex<Option<Waker>>;
@@ -46,17 +65,21 @@ impl Drop for WakeOnDrop {
 }
 
 impl<R: 'static, E: 'static> Pending<R, E> {
-    /// `finish` is neither called nor dropped until `fence` has landed.
-    pub(crate) fn new(
+    /// `owned` is left alone until `fence` has landed.
+    pub(crate) fn new<N: Send + 'static, H: Send + 'static>(
         engine: &Engine,
         fence: Fence,
         bytes: usize,
-        cargo: Cargo,
-        finish: Finish<R, E>,
+        owned: Owned<N, H, R, E>,
     ) -> Self {
         let spin_until = (bytes <= QUICK.0).then(|| Instant::now() + QUICK.1);
-        let (engine, finish) = (engine.clone(), Some(finish));
-        Self { fence, engine, finish, cargo, spin_until, task: None, erase: |it| Box::new(it) }
+        Self {
+            fence,
+            engine: engine.clone(),
+            payload: Some(Box::new(owned)),
+            spin_until,
+            task: None,
+        }
     }
 }
 
@@ -83,7 +106,7 @@ impl<R, E> Pending<R, E> {
 
     #[allow(clippy::expect_used)] // The contract of `Future` allows it.
     fn finish(&mut self, outcome: crate::Result<()>) -> Result<R, E> {
-        self.finish.take().expect("a Pending was used after it gave its result")(outcome)
+        self.payload.take().expect("a Pending was used after it gave its result").finish(outcome)
     }
 
     /// Has the reactor wake `waker` once the work has landed.
@@ -124,8 +147,8 @@ impl<R, E> Future for Pending<R, E> {
 impl<R, E> Drop for Pending<R, E> {
     fn drop(&mut self) {
         if let Some(reactor) = self.engine.reactor() {
-            if let Some(finish) = self.finish.take().filter(|_| self.fence.is_flying()) {
-                reactor.hold(&self.fence, (self.erase)(finish), self.cargo);
+            if let Some(payload) = self.payload.take().filter(|_| self.fence.is_flying()) {
+                payload.retire(reactor, &self.fence);
             }
             let _waker = self.task.as_ref().and_then(|task| lock(task).take());
         }

@@ -69,6 +69,11 @@ impl CUresult {
     pub fn is_fatal(self) -> bool {
         self.facts().is_some_and(|(_, _, fatal)| fatal)
     }
+
+    /// Whether it tells nothing of what went wrong.
+    pub(crate) fn is_unexplained(self) -> bool {
+        self == Self::CUDA_ERROR_UNKNOWN || self.facts().is_none()
+    }
 }
 
 impl fmt::Display for CUresult {

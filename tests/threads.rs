@@ -81,6 +81,35 @@ fn a_child_forked_during_copies_does_its_own() {
 }
 
 #[test]
+fn a_forked_child_streams_on_the_calling_thread() {
+    isolated(&[], || {
+        let (device, data) = (Device::cpu(), counting(1 << 20));
+        let (stream, mut buffer) = (device.stream().unwrap(), device.zeros(1 << 20).unwrap());
+        stream.write(&mut buffer.as_view_mut(), data.clone()).unwrap().wait().unwrap();
+        assert!(in_forked_child(|| {
+            let streams = [stream, Device::cpu().stream().unwrap()];
+            let read = |stream: &pitchline::Stream| stream.to_vec(&buffer.as_view())?.wait();
+            streams.iter().all(|stream| read(stream).is_ok_and(|it| it == data))
+                && thread_count() == 1
+        }));
+    });
+}
+
+#[test]
+fn a_streams_threads_end_with_it() {
+    isolated(&[], || {
+        let (device, before) = (Device::builder().threads(1).cpu(), thread_count());
+        let stream = device.stream().unwrap();
+        stream.zeros::<u8>(100).unwrap();
+        assert_eq!(thread_count(), before);
+        stream.zeros::<u8>(1 << 26).unwrap();
+        assert!(thread_count() > before);
+        drop(stream);
+        assert!(common::eventually(|| thread_count() == before));
+    });
+}
+
+#[test]
 fn a_pinned_thread_does_not_decide_for_the_process() {
     isolated(&[], || {
         let (device, before) = (Device::cpu(), thread_count());

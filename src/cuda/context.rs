@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-/// A wait that fails with no fatal code is repeated. A GPU that fails this many is gone.
-const WAIT_RETRIES: usize = 8;
+/// A call that must not be left out is repeated if it fails. A GPU that fails this many is gone.
+const RETRIES: usize = 8;
 
 /// A reference to the primary context, which the rest of the process shares.
 pub(super) struct Context {
@@ -56,21 +56,26 @@ impl Context {
     /// Gives a resource back, also on a lost context. Nobody is left to hear of a failure.
     pub fn clean_up<R>(&self, calls: impl FnOnce(&Bound<'_>) -> R) {
         if check_process().is_ok()
-            && let Ok(driver) = self.bind()
+            && let Some(driver) = (0..RETRIES).find_map(|_| self.bind().ok())
         {
             calls(&driver);
         }
     }
 
-    /// Asks whether work has ended, until there is an answer or the device is given up.
+    /// Asks whether work has ended, until there is an answer or the device is given up. It hands
+    /// each failure on the way to `failed`.
     ///
     /// It asks even if the device counts as lost, or cannot be bound: only the driver knows.
-    pub fn insist<R>(&self, ask: impl Fn(&Api) -> std::result::Result<R, CallError>) -> Result<R> {
-        let (_bound, mut retries) = (self.bind(), 0..WAIT_RETRIES);
+    pub fn insist<R>(
+        &self,
+        ask: impl Fn(&Api) -> std::result::Result<R, CallError>,
+        mut failed: impl FnMut(CallError),
+    ) -> Result<R> {
+        let (_bound, mut retries) = (self.bind(), 0..RETRIES);
         loop {
             match ask(self.driver) {
                 // A fatal error has stopped all work. After any other, it may still be running.
-                Err(error) if !error.status.is_fatal() && retries.next().is_some() => {}
+                Err(error) if !error.status.is_fatal() && retries.next().is_some() => failed(error),
                 answer => return answer.map_err(|error| self.lose(error)),
             }
         }
@@ -80,7 +85,8 @@ impl Context {
         if error.status.is_fatal() { self.lose(error) } else { Error::Driver(error) }
     }
 
-    fn lose(&self, error: CallError) -> Error {
+    /// Gives the device up.
+    pub fn lose(&self, error: CallError) -> Error {
         Error::DeviceLost(*self.lost.get_or_init(|| error))
     }
 

@@ -186,7 +186,9 @@ impl Backend for Cuda {
     unsafe fn wait(&self, queue: Queue) -> Result<()> {
         // SAFETY: the caller's promise. An explicit stream needs no current context.
         let wait = |driver: &Api| unsafe { driver.cuStreamSynchronize(stream(queue)) };
-        self.context.insist(wait).and_then(|()| self.check())
+        let mut first = None;
+        self.context.insist(wait, |error| first = first.or(Some(error)))?;
+        first.map_or_else(|| self.check(), |error| Err(Error::Driver(error)))
     }
 
     fn create_marker(&self, timed: bool) -> Result<Marker> {
@@ -204,11 +206,16 @@ impl Backend for Cuda {
 
     unsafe fn poll(&self, marker: Marker) -> Option<Result<()>> {
         // SAFETY: the caller's promise. An event needs no current context.
-        let reached =
-            self.context.insist(|driver| match unsafe { driver.cuEventQuery(event(marker)) } {
-                Err(error) if error.status == CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-                result => result.map(|()| true),
-            });
+        let query = |driver: &Api| match unsafe { driver.cuEventQuery(event(marker)) } {
+            Err(error) if error.status == CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            result => result.map(|()| true),
+        };
+        // If the error may be the work's own, other queues may have taken its bytes on already.
+        let reached = self.context.insist(query, |error| {
+            if error.status.is_unexplained() {
+                self.context.lose(error);
+            }
+        });
         (reached != Ok(false)).then(|| reached.and_then(|_| self.check()))
     }
 

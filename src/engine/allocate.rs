@@ -3,7 +3,7 @@
 use super::{Block, Core, Engine};
 use crate::backend::{ALIGNMENT, Backend, Place};
 use crate::cpu::heap;
-use crate::pool::{Slot, Source};
+use crate::pool::{Room, Slot, Source};
 use crate::{Error, Memory, Result};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,10 +12,10 @@ impl Engine {
     /// memory that was dropped while in flight.
     #[inline]
     pub fn allocate(&self, memory: Memory, bytes: usize, align: usize) -> Result<Block> {
-        match self.allocate_now(memory, bytes, align) {
+        match self.allocate_now(memory, bytes, align, Room::Make) {
             Err(Error::OutOfMemory { limit, .. }) if bytes <= limit && self.reactor().is_some() => {
                 self.reactor.reclaim(true);
-                self.allocate_now(memory, bytes, align)
+                self.allocate_now(memory, bytes, align, Room::Make)
             }
             block => block,
         }
@@ -23,16 +23,24 @@ impl Engine {
 
     /// The same, for a caller that has another way.
     #[inline]
-    pub(super) fn allocate_now(&self, memory: Memory, bytes: usize, align: usize) -> Result<Block> {
+    fn allocate_now(
+        &self,
+        memory: Memory,
+        bytes: usize,
+        align: usize,
+        room: Room,
+    ) -> Result<Block> {
         self.backend.check()?;
         if self.birth.is_inherited() {
-            return Self::host().allocate_now(memory, bytes, align);
+            return Self::host().allocate_now(memory, bytes, align, room);
         }
         let padded = bytes + align.saturating_sub(ALIGNMENT);
         let slot = match bytes {
             0 => None,
             _ => Some(
-                self.pool(memory).reuse(padded).map_or_else(|| self.grow(memory, padded), Ok)?,
+                self.pool(memory)
+                    .reuse(padded)
+                    .map_or_else(|| self.grow(memory, padded, room), Ok)?,
             ),
         };
         let (allocation, offset) =
@@ -43,9 +51,9 @@ impl Engine {
     }
 
     #[cold]
-    fn grow(&self, memory: Memory, bytes: usize) -> Result<Slot> {
+    fn grow(&self, memory: Memory, bytes: usize, room: Room) -> Result<Slot> {
         self.reactor.reclaim(false);
-        self.pool(memory).take(bytes, &self.source(memory))
+        self.pool(memory).take(bytes, &self.source(memory), room)
     }
 
     /// Leaves `count` blocks in the pool. Their bytes together fit an `isize`.
@@ -64,8 +72,9 @@ impl Engine {
         memory: Memory,
         bytes: usize,
         align: usize,
+        room: Room,
     ) -> Result<Option<Block>> {
-        match self.allocate_now(memory, bytes, align) {
+        match self.allocate_now(memory, bytes, align, room) {
             Err(Error::OutOfMemory { .. }) => Ok(None),
             block => block.map(Some),
         }
@@ -73,13 +82,13 @@ impl Engine {
 
     /// Pinned memory while it lasts, then pageable.
     pub fn allocate_host(&self, bytes: usize, align: usize) -> Result<Block> {
-        let pinned = self.spare(Memory::Pinned, bytes, align)?;
+        let pinned = self.spare(Memory::Pinned, bytes, align, Room::Make)?;
         pinned.map_or_else(|| self.allocate_fallback(bytes, align), Ok)
     }
 
     /// Pageable memory that stands in for pinned.
     pub(super) fn allocate_fallback(&self, bytes: usize, align: usize) -> Result<Block> {
-        let block = self.allocate_now(Memory::Pageable, bytes, align)?;
+        let block = self.allocate_now(Memory::Pageable, bytes, align, Room::Make)?;
         self.pageable_fallbacks.fetch_add(1, Relaxed);
         Ok(block)
     }

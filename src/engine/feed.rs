@@ -7,6 +7,7 @@ use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
 use crate::order::Signal;
 use crate::plan::{Dma, INLINE_BYTES, Mover, Route, Stages, Wire};
+use crate::pool::Room;
 use crate::{Memory, Result};
 use std::sync::Arc;
 
@@ -138,7 +139,7 @@ impl<'a> Feed<'a> {
         if wire.bytes() > INLINE_BYTES {
             return Ok(false);
         }
-        let Some(block) = engine.spare(Memory::Pinned, wire.bytes(), 1)? else {
+        let Some(block) = engine.spare(Memory::Pinned, wire.bytes(), 1, Room::AsIs)? else {
             return Ok(false);
         };
         let pinned = self.hold(block);

@@ -10,6 +10,7 @@ use crate::order::{Access, Flight, Id, Needs};
 use crate::plan::{INLINE_BYTES, QUEUED_CALLS};
 use crate::{Error, Result, lock};
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -76,6 +77,9 @@ impl Line {
         let mut engines = operands.iter().map(|(block, _)| block.engine()).chain([engine]);
         if engines.any(|engine| engine.birth.is_inherited()) {
             // A forked child has none of the threads, and may not take the locks.
+            if !engine.birth.is_inherited() {
+                lock(&self.state).last.iter().for_each(|last| needs.follow(last));
+            }
             needs.wait()?;
             operands.iter().try_for_each(|(block, access)| block.settle(*access))?;
             // SAFETY: the caller's promise, and nothing is in the way.
@@ -146,7 +150,7 @@ impl Line {
             None => state.thread.insert(self.spawn()?),
         };
         let job = Job { work, needs, fence: fence.clone(), track: self.track.clone() };
-        thread.send(job).map_err(|error| Error::NoThread(error.to_string()))?;
+        thread.send(job).map_err(|error| Error::Thread(error.to_string()))?;
         Ok(fence)
     }
 
@@ -157,7 +161,9 @@ impl Line {
         let serve = move || {
             for Job { work, needs, fence, track } in jobs {
                 // SAFETY: the promise of `submit`'s caller, and nothing is in the way any more.
-                let outcome = needs.wait().and_then(|()| unsafe { work.run(&track) });
+                let run = || needs.wait().and_then(|()| unsafe { work.run(&track) });
+                let panicked = |_| Err(Error::Thread("it panicked".into()));
+                let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked);
                 drop((work, needs, track));
                 if let Err(error) = &outcome {
                     lock(&failure).get_or_insert_with(|| error.clone());
@@ -167,7 +173,7 @@ impl Line {
             }
         };
         let thread = std::thread::Builder::new().name("pitchline-line".into()).spawn(serve);
-        thread.map(|_| sender).map_err(|error| Error::NoThread(error.to_string()))
+        thread.map(|_| sender).map_err(|error| Error::Thread(error.to_string()))
     }
 
     /// Waits for all that has been submitted.

@@ -8,6 +8,7 @@ use super::{Engine, Lease};
 use crate::backend::{Place, Queue};
 use crate::layout::Walk;
 use crate::plan::{Means, Mover, Stages, Wire};
+use crate::pool::Room;
 use crate::strided::Pass;
 use crate::{Memory, Result};
 use smallvec::SmallVec;
@@ -37,7 +38,7 @@ impl Engine {
         let mut lanes = SmallVec::new();
         let host = if means.ring { Memory::Pinned } else { Memory::Pageable };
         let claim = |wanted: bool, memory| {
-            if wanted { self.staging(memory, stages.size) } else { Ok(None) }
+            if wanted { self.staging(memory, stages.size, Room::Make) } else { Ok(None) }
         };
         for _ in 0..stages.lanes() {
             let (scratch, staging) =

@@ -3,7 +3,7 @@
 use super::{Block, Engine};
 use crate::backend::Place;
 use crate::plan::STAGING;
-use crate::pool::UNSHARED;
+use crate::pool::{Room, UNSHARED};
 use crate::{Memory, Result};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -54,7 +54,12 @@ impl Staging {
 
 impl Engine {
     /// A block of the size `STAGING[size]`, or `None` if the budget or the pool has no room.
-    pub(super) fn staging(&self, memory: Memory, size: usize) -> Result<Option<Staging>> {
+    pub(super) fn staging(
+        &self,
+        memory: Memory,
+        size: usize,
+        room: Room,
+    ) -> Result<Option<Staging>> {
         if memory == Memory::Pageable {
             return self.pageable_staging(size).map(Some);
         }
@@ -63,7 +68,7 @@ impl Engine {
             return Ok(None);
         }
         let claim = Claim { engine: self.clone(), memory, size };
-        let block = self.spare(memory, STAGING[size].bytes, 1)?;
+        let block = self.spare(memory, STAGING[size].bytes, 1, room)?;
         Ok(block.map(|block| Staging { block, _claim: Some(claim) }))
     }
 
@@ -74,6 +79,7 @@ impl Engine {
 
     /// A block of the ring, or else the last resort.
     pub(super) fn host_staging(&self, size: usize) -> Result<Staging> {
-        self.staging(Memory::Pinned, size)?.map_or_else(|| self.pageable_staging(size), Ok)
+        self.staging(Memory::Pinned, size, Room::Make)?
+            .map_or_else(|| self.pageable_staging(size), Ok)
     }
 }

@@ -4,6 +4,7 @@ use super::batch::{Batch, Piece};
 use super::feed::Feed;
 use crate::backend::{Op, Place, Span};
 use crate::plan::{Cell, FEW_PIECES, TABLE_CELLS, cut, is_narrow_on_host};
+use crate::pool::Room;
 use crate::{Memory, Result};
 
 /// Cells in a pinned block that a feed holds.
@@ -96,7 +97,8 @@ impl Feed<'_> {
                 // SAFETY: the caller's promise.
                 unsafe { self.launch(table.take()) }?;
                 let bytes = TABLE_CELLS * size_of::<Cell>();
-                let Some(block) = self.track.engine.spare(Memory::Pinned, bytes, 1)? else {
+                let Some(block) = self.track.engine.spare(Memory::Pinned, bytes, 1, Room::AsIs)?
+                else {
                     return Ok(false);
                 };
                 table.insert(Table { cells: self.hold(block), count: 0 })

@@ -4,6 +4,7 @@ use super::Engine;
 use super::staging::Staging;
 use crate::backend::Queue;
 use crate::plan::{Means, STAGING};
+use crate::pool::Room;
 use crate::{Memory, Result, lock};
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, Weak};
@@ -37,7 +38,7 @@ impl Track {
         if held.is_some() {
             return Ok(held);
         }
-        let fresh = self.engine.staging(Memory::Device, size)?.map(Arc::new);
+        let fresh = self.engine.staging(Memory::Device, size, Room::AsIs)?.map(Arc::new);
         lock(&self.scratch)[lane][size] = fresh.as_ref().map(Arc::downgrade).unwrap_or_default();
         Ok(fresh)
     }

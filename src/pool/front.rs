@@ -34,16 +34,19 @@ impl Front {
         Some(slots.remove(found))
     }
 
-    /// Returns the oldest blocks if it has too many.
+    /// Returns whether the seat has too many now.
     #[inline]
-    pub fn put(&self, slot: Slot) -> Option<[Slot; KEPT / 2]> {
+    pub fn put(&self, slot: Slot) -> bool {
         let mut slots = lock(&self.0[seat()].0);
         slots.push(slot);
-        (slots.len() > KEPT).then(|| {
-            let oldest = std::array::from_fn(|i| slots[i]);
-            slots.drain(..KEPT / 2);
-            oldest
-        })
+        slots.len() > KEPT
+    }
+
+    /// Hands over this seat's older blocks.
+    pub fn thin(&self, put: impl FnMut(Slot)) {
+        let mut slots = lock(&self.0[seat()].0);
+        let older = slots.len().saturating_sub(KEPT / 2);
+        slots.drain(..older).for_each(put);
     }
 
     /// Hands over every block.

@@ -33,6 +33,13 @@ pub(crate) trait Source {
     fn release(&self, allocation: u64, bytes: usize);
 }
 
+/// Whether a pool may release memory to get more, which waits for the whole GPU.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Room {
+    Make,
+    AsIs,
+}
+
 pub(crate) struct Pool {
     memory: Memory,
     limit: usize,
@@ -68,7 +75,7 @@ impl Pool {
     }
 
     /// The same, from any thread's blocks or else from the source.
-    pub fn take(&self, bytes: usize, source: &impl Source) -> Result<Slot> {
+    pub fn take(&self, bytes: usize, source: &impl Source, room: Room) -> Result<Slot> {
         let (exact, class) = sizes(bytes).into_inner();
         let mut state = lock(&self.state);
         // Once the source has refused, keep no cache and ask for no more than is needed.
@@ -78,22 +85,23 @@ impl Pool {
             if let Some(slot) = state.shelves.take(exact..=class) {
                 return Ok(slot);
             }
-            let room = self.limit - state.shelves.busy();
+            let free = self.limit - state.shelves.busy();
             let slab =
                 state.shelves.held_in(class).clamp(SLAB.0, SLAB.1).min(self.limit / MIN_SLABS);
             let count = if class < UNSHARED { (slab / class).max(1) } else { 1 };
             let (size, count) = match count {
-                _ if !refused && class * count <= room => (class, count),
-                _ if exact <= room => (exact, 1),
+                _ if !refused && class * count <= free => (class, count),
+                _ if exact <= free => (exact, 1),
                 _ => return Err(self.out_of_memory(bytes, &state)),
             };
             let total = size * count;
-            let keep = if refused { 0 } else { self.cache_limit.min(room - total) };
-            if state.shelves.idle() > keep {
+            let keep = if refused { 0 } else { self.cache_limit.min(free - total) };
+            let full = state.shelves.held() + state.moving > self.limit - total;
+            if room == Room::AsIs && (full || refused) {
+                return Err(self.out_of_memory(bytes, &state));
+            } else if room == Room::Make && state.shelves.idle() > keep {
                 state = self.evict(state, keep, source);
-            } else if state.shelves.held() + state.moving > self.limit - total
-                || (refused && state.evictions.0 != state.evictions.1)
-            {
+            } else if full || (refused && state.evictions.0 != state.evictions.1) {
                 state = self.settled.wait(state).unwrap_or_else(PoisonError::into_inner);
             } else {
                 let ended = state.evictions.1;
@@ -115,9 +123,9 @@ impl Pool {
     /// Caches a block for reuse.
     #[inline]
     pub fn put(&self, slot: Slot) {
-        if let Some(oldest) = self.front.put(slot) {
+        if self.front.put(slot) {
             let mut state = lock(&self.state);
-            oldest.into_iter().for_each(|slot| state.shelves.put(slot));
+            self.front.thin(|slot| state.shelves.put(slot));
         }
     }
 

@@ -1,4 +1,4 @@
-use super::{Pool, Source, UNSHARED};
+use super::{Pool, Room, Source, UNSHARED};
 use crate::{Memory, Result};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Barrier, Mutex};
@@ -35,11 +35,11 @@ fn a_refusal_waits_for_memory_that_is_on_its_way_back() {
     let source =
         Stalling { taken: false.into(), refused: false.into(), releasing: Barrier::new(2) };
     let pool = Pool::new(Memory::Device, 128 * MIB, usize::MAX);
-    pool.put(pool.take(48 * MIB, &source).unwrap());
+    pool.put(pool.take(48 * MIB, &source, Room::Make).unwrap());
     std::thread::scope(|scope| {
         scope.spawn(|| pool.trim(&source));
         source.releasing.wait();
-        pool.take(32 * MIB, &source).unwrap();
+        pool.take(32 * MIB, &source, Room::Make).unwrap();
     });
     assert_eq!((pool.stats().live, pool.stats().cached), (32 * MIB, 0));
 }
@@ -62,7 +62,9 @@ fn simultaneous_misses_for_staging_take_no_spare_blocks() {
     let pool = Pool::new(Memory::Pinned, usize::MAX, usize::MAX);
     for round in 1..=2 {
         std::thread::scope(|scope| {
-            (0..8).for_each(|_| drop(scope.spawn(|| pool.take(UNSHARED, &source).unwrap())));
+            (0..8).for_each(|_| {
+                drop(scope.spawn(|| pool.take(UNSHARED, &source, Room::Make).unwrap()))
+            });
         });
         assert_eq!((pool.stats().live, pool.stats().cached), (round * 8 * UNSHARED, 0));
     }

@@ -28,10 +28,9 @@ impl Stream {
             &src.region,
             &Region::host(Place::host(out.0.as_mut_ptr()), Layout::flat(len)),
         )?;
-        // SAFETY: the view is of the operand, and `finish` owns the capacity.
+        // SAFETY: the view is of the operand, and the result owns the capacity.
         let started = unsafe { self.start(work, &[operand]) }?;
-        Ok(started.then(false, move |outcome| {
-            let mut out = out;
+        Ok(started.making((out, len), |outcome, (mut out, len), ()| {
             // SAFETY: the copy has written this many.
             outcome.map(|()| unsafe { out.0.set_len(len) }).map(|()| out.0)
         }))

@@ -10,6 +10,7 @@ pub use builder::StreamBuilder;
 use crate::engine::{Block, Engine, Fence, Line, Mark, Work};
 use crate::layout::Walk;
 use crate::order::{Access, Cargo};
+use crate::pending::Owned;
 use crate::region::Region;
 use crate::{Buffer, Error, Event, Pending, Pod, Rejected, Result, View, ViewMut, batch};
 use std::fmt;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 /// A line of work on a device, which runs in order while its caller goes on.
 ///
-/// No call blocks. Work waits by itself for whatever else uses its buffers, on any stream, and
+/// No call blocks, unless it allocates from a pool that must first make room. Work waits by itself for whatever else uses its buffers, on any stream, and
 /// blocking calls wait for it. Buffers, the stream and any [`Pending`] may be dropped at any time.
 /// Views must be of buffers on the stream's device; host memory is passed by value.
 ///
@@ -145,16 +146,21 @@ impl Stream {
 impl Started<'_> {
     /// `result` escapes only if the work succeeds. Dropping it runs no user's code.
     fn giving<R: Send + 'static>(self, result: R) -> Pending<R> {
-        self.then(false, |outcome| outcome.map(|()| result))
+        self.making(result, |outcome, result, ()| outcome.map(|()| result))
     }
 
-    fn then<R: 'static, E: 'static>(
+    /// The same, for a result that `finish` makes of `new`.
+    fn making<N: Send + 'static, R: 'static>(
         self,
-        foreign: bool,
-        finish: impl FnOnce(Result<()>) -> std::result::Result<R, E> + Send + 'static,
-    ) -> Pending<R, E> {
-        let cargo = if foreign { Cargo::Foreign } else { Cargo::Memory };
-        Pending::new(self.engine, self.fence, self.bytes, cargo, Box::new(finish))
+        new: N,
+        finish: fn(Result<()>, N, ()) -> Result<R>,
+    ) -> Pending<R> {
+        Pending::new(
+            self.engine,
+            self.fence,
+            self.bytes,
+            Owned { new, host: ((), Cargo::Memory), finish },
+        )
     }
 }
 
@@ -165,13 +171,16 @@ fn owning<H: Send + 'static, N: Send + 'static, R: 'static>(
     foreign: bool,
     join: fn(N, H) -> R,
 ) -> Owning<R, H> {
-    match started {
-        Ok((started, new)) => Ok(started.then(foreign, move |outcome| match outcome {
-            Ok(()) => Ok(join(new, host)),
-            Err(error) => Err(Rejected { error, value: host }),
-        })),
+    let (Started { engine, fence, bytes }, new) = match started {
+        Ok(started) => started,
+        Err(error) => return Err(Rejected { error, value: host }),
+    };
+    let finish = |outcome, (new, join): (N, fn(N, H) -> R), host| match outcome {
+        Ok(()) => Ok(join(new, host)),
         Err(error) => Err(Rejected { error, value: host }),
-    }
+    };
+    let host = (host, if foreign { Cargo::Foreign } else { Cargo::Memory });
+    Ok(Pending::new(engine, fence, bytes, Owned { new: (new, join), host, finish }))
 }
 
 fn copy<T>(src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {

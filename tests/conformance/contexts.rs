@@ -35,7 +35,12 @@ fn use_a_device(target: Target, between: impl Fn()) {
     between();
     assert!(buffer.write(&[1]).is_err() && device.zeros::<u8>(1 << 58).is_err());
     between();
-    drop(column);
+    let stream = device.stream().unwrap();
+    let (start, read) = (stream.event().unwrap(), stream.read(&buffer.as_view()).unwrap());
+    assert!(read.wait().unwrap()[9] == 9 && stream.event().unwrap().since(&start).is_ok());
+    stream.synchronize().unwrap();
+    between();
+    drop((column, stream, start));
     device.trim();
     between();
     drop((device, buffer));
@@ -104,10 +109,17 @@ pub fn a_forked_child_is_refused(target: Target) {
     let device = target.device();
     let buffer = device.upload(&counting(1000)).unwrap();
     let pinned = buffer.read().unwrap();
+    let stream = device.stream().unwrap();
+    let mut flight = Some((stream.read(&buffer.as_view()).unwrap(), stream));
     let mut handles = Some((device, buffer, pinned));
     assert!(crate::common::in_forked_child(|| {
         let (device, mut buffer, pinned) = handles.take().unwrap();
+        let (read, stream) = flight.take().unwrap();
         let results = [
+            read.wait().map(drop),
+            stream.zero(&mut buffer.as_view_mut()).map(drop),
+            stream.synchronize(),
+            device.stream().map(drop),
             buffer.fill(1),
             buffer.read().map(drop),
             device.pinned::<u8>(1).map(drop),
@@ -116,11 +128,12 @@ pub fn a_forked_child_is_refused(target: Target) {
             Device::auto().fallback_reason().cloned().map_or(Ok(()), Err),
         ];
         device.trim();
-        drop((device, buffer, pinned));
+        drop((device, buffer, pinned, stream));
         let cpu_works =
             Device::cpu().upload(&[4u8]).and_then(|buffer| buffer.to_vec()) == Ok(vec![4]);
         cpu_works && results.iter().all(|result| *result == Err(Error::Forked))
     }));
+    assert_eq!(*flight.unwrap().0.wait().unwrap(), counting(1000));
     let (_, buffer, pinned) = handles.unwrap();
     assert_eq!((buffer.to_vec().unwrap(), &*pinned), (counting(1000), &counting(1000)[..]));
 }

@@ -1,15 +1,19 @@
 //! One suite for every back end. The GPU's share runs with `cargo test -- --ignored gpu`.
 
+mod batches;
 #[path = "../common/mod.rs"]
 mod common;
 mod contexts;
 mod errors;
 mod large;
 mod layouts;
+mod order;
 mod pools;
 mod progress;
 mod properties;
+mod random;
 mod slices;
+mod streams;
 
 use common::fake::with_fake;
 use pitchline::{Device, DeviceBuilder};
@@ -36,6 +40,12 @@ impl Target {
 
     fn device(self) -> Device {
         self.open(Device::builder())
+    }
+
+    /// Differs between the fake's configurations.
+    fn seed(self) -> u64 {
+        let Self::Fake(config) = self else { return 0 };
+        config.bytes().fold(0, |seed, byte| seed.rotate_left(7) ^ u64::from(byte))
     }
 
     fn run(self, case: fn(Self)) {
@@ -104,7 +114,27 @@ suite!([
     slices::inside_a_rayon_pool,
     progress::steps_are_whole_elements_and_count_repeats,
     progress::every_byte_is_reported,
-    progress::a_stopped_copy_touches_nothing_more
+    progress::a_stopped_copy_touches_nothing_more,
+    order::a_dropped_source_is_not_reused,
+    order::forgetting_only_leaks,
+    order::a_dropped_buffer_is_not_reused,
+    order::a_writer_follows_all_readers,
+    order::any_program_runs_in_order,
+    order::a_blocking_write_is_seen_at_once,
+    order::submitting_does_not_block,
+    order::parts_do_not_wait_for_each_other,
+    order::events_order_and_time_streams,
+    order::a_waker_may_lock_and_drop,
+    streams::sources_come_back,
+    streams::bad_arguments_give_the_memory_back,
+    streams::lending_waits_for_streams,
+    streams::a_full_pool_waits_for_memory_in_flight,
+    streams::reserved_memory_serves_a_loop,
+    streams::tasks_on_many_threads_share_streams,
+    batches::random_blocks,
+    batches::random_pieces,
+    batches::a_great_many_pieces,
+    batches::bad_batches_move_nothing
 ] on
     cpu = Target::Cpu,
     fake = FAKE,
@@ -137,3 +167,18 @@ suite!([large::beyond_32_bits, large::ten_gib_through_the_ring] on
     #[ignore = "needs a GPU"] gpu_large = GPU,
     #[ignore = "needs a GPU"] gpu_dma_only_large = GPU_DMA_ONLY
 );
+
+#[test]
+fn fake_order_holds_for_many_seeds() {
+    for seed in 10..40 {
+        Target::Fake(format!("seed={seed}").leak()).run(|target| {
+            order::a_dropped_source_is_not_reused(target);
+            order::forgetting_only_leaks(target);
+            order::a_dropped_buffer_is_not_reused(target);
+            order::a_writer_follows_all_readers(target);
+            order::any_program_runs_in_order(target);
+            order::events_order_and_time_streams(target);
+            order::a_waker_may_lock_and_drop(target);
+        });
+    }
+}

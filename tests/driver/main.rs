@@ -4,3 +4,4 @@
 mod common;
 mod failure;
 mod loading;
+mod streams;

@@ -39,11 +39,13 @@ pub fn measure<T: Pod + PartialEq>(
 
     let view = buffer.view(layout.clone())?;
     let (pinned, mut slice) = (view.read()?, vec![T::zeroed(); layout.len()]);
+    let stream = device.stream()?;
     view.read_into(&mut slice)?;
     dense.copy_from(&view)?;
-    let mut right = [&pinned[..], &slice, &view.to_vec()?, &dense.to_vec()?]
-        .map(|got| got == expected)
-        .to_vec();
+    let mut right =
+        [&pinned[..], &slice, &view.to_vec()?, &stream.read(&view)?.wait()?, &dense.to_vec()?]
+            .map(|got| got == expected)
+            .to_vec();
     for source in [&pinned[..], &slice] {
         buffer.zero()?;
         buffer.view_mut(layout.clone())?.write(source)?;
@@ -57,9 +59,7 @@ pub fn measure<T: Pod + PartialEq>(
     let theirs = RefCell::new(cudarc.alloc_zeros::<u8>(bytes)?);
     let mut race = |call: &str, entrants: &mut [Entrant<'_>], count: usize| {
         if table.wants(call) {
-            for (who, micros) in timer.race(bytes, &mut entrants[..count]) {
-                table.add(call, &case.name, who, micros);
-            }
+            table.add_all(call, &case.name, timer.race(bytes, &mut entrants[..count]));
         }
     };
     let finish =
@@ -78,12 +78,13 @@ pub fn measure<T: Pod + PartialEq>(
         &mut [
             ("pitchline", &mut |_| drop(view.read().unwrap())),
             ("link", &mut |_| raw.down(None, bytes)),
+            ("stream", &mut |_| drop(stream.read(&view).unwrap().wait().unwrap())),
             ("raw 2D", &mut |_| {
                 rows.into_iter()
                     .for_each(|([width, pitch], rows)| raw.rows_down(width, pitch, rows))
             }),
         ],
-        2 + usize::from(rows.is_some()),
+        3 + usize::from(rows.is_some()),
     );
     race("on_device", &mut [("pitchline", &mut |_| dense.copy_from(&view).unwrap())], 1);
     race(

@@ -1,11 +1,14 @@
 //! Prints pitchline's times beside those of the link and the peers, all from one run.
 
+mod allocation;
 mod cpu;
 mod crowd;
 mod gpu;
+mod pieces;
 mod python;
 mod random;
 mod raw;
+mod streams;
 mod table;
 mod timer;
 #[path = "../../views/mod.rs"]
@@ -40,6 +43,9 @@ struct Options {
     /// Time this many threads that copy dense slices at once instead.
     #[arg(long, conflicts_with = "cpu")]
     callers: Option<usize>,
+    /// Time batches, allocation and streams instead.
+    #[arg(long, conflicts_with_all = ["cpu", "callers"])]
+    streams: bool,
     /// Leave out PyTorch and CuPy.
     #[arg(long)]
     no_python: bool,
@@ -71,7 +77,7 @@ fn main() -> Result<()> {
     cases.retain(|case| wanted(&case.name));
     let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
     let mut timer = Timer::new(options.idle);
-    let mut table = Table::new(options.calls.clone());
+    let mut table = Table::new((!options.streams).then(|| options.calls.clone()));
 
     let device = if options.cpu { Device::cpu() } else { Device::cuda(0)? };
     let cores = std::thread::available_parallelism()?.get();
@@ -82,6 +88,14 @@ fn main() -> Result<()> {
             use cpu::measurer;
             let measure = with_element!(case, measurer(case.layout.shape().len()));
             measure(&device, &pool, case, &mut timer, &mut table)?;
+        }
+    } else if options.streams {
+        let context = cudarc::driver::CudaContext::new(0)?;
+        pieces::measure(&device, &mut timer, &mut table)?;
+        allocation::measure(&device, &context, &mut table)?;
+        streams::measure(&device, &mut timer, &mut table)?;
+        if !options.no_python {
+            python::run(include_str!("../pieces.py"), [], &mut table)?;
         }
     } else if let Some(callers) = options.callers {
         for case in cases.iter().filter(|case| case.is_dense()) {

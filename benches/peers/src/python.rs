@@ -1,4 +1,4 @@
-//! Runs `peers.py` on the same views.
+//! Runs the Python peers.
 
 use crate::Result;
 use crate::table::Table;
@@ -10,17 +10,32 @@ pub fn measure(cases: &[Case], calls: &[String], idle_ms: u64, table: &mut Table
         let (shape, strides, offset) = (layout.shape(), layout.strides(), layout.offset());
         format!("[{name:?}, {element}, {shape:?}, {strides:?}, {offset}, {}]", case.span())
     });
+    run(
+        include_str!("../peers.py"),
+        [idle_ms.to_string(), calls.join(",")].into_iter().chain(views),
+        table,
+    )
+}
+
+/// The script prints a line of call, view, peer and microseconds for each time.
+pub fn run(
+    script: &str,
+    arguments: impl IntoIterator<Item = String>,
+    table: &mut Table,
+) -> Result<()> {
     let output = Command::new("python3")
-        .args(["-c", include_str!("../peers.py"), &idle_ms.to_string(), &calls.join(",")])
-        .args(views)
+        .args(["-c", script])
+        .args(arguments)
         .stderr(Stdio::inherit())
         .output()?;
     if !output.status.success() {
-        return Err("peers.py failed; it needs PyTorch and CuPy, or pass --no-python".into());
+        return Err(
+            "the Python peers failed; they need PyTorch and CuPy, or pass --no-python".into()
+        );
     }
     for line in String::from_utf8(output.stdout)?.lines() {
         let [call, view, who, micros] = line.split('\t').collect::<Vec<_>>()[..] else {
-            return Err(format!("peers.py printed {line:?}").into());
+            return Err(format!("Python printed {line:?}").into());
         };
         table.add(call, view, who, micros.parse()?);
     }

@@ -2,7 +2,8 @@
 
 use crate::Result;
 use pitchline::sys::{
-    self, CUDA_MEMCPY2D, CUdeviceptr, CUmemorytype, CUstream, Driver, StreamFlags,
+    self, CUDA_MEMCPY2D, CUdeviceptr, CUmemcpyAttributes, CUmemcpySrcAccessOrder, CUmemorytype,
+    CUstream, Driver, StreamFlags,
 };
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -69,6 +70,46 @@ impl Raw {
         assert!(pitch * rows <= DEVICE_BYTES);
         // SAFETY: both sizes were checked.
         self.wait(unsafe { self.driver.cuMemcpy2DAsync_v2(&copy, self.stream) });
+    }
+
+    /// Uploads while `other` reads.
+    pub fn both_ways(&self, other: &Self, bytes: usize) {
+        let host = self.host(None, bytes);
+        // SAFETY: as in `up`.
+        let started =
+            unsafe { self.driver.cuMemcpyHtoDAsync_v2(self.device, host, bytes, self.stream) };
+        other.down(None, bytes);
+        self.wait(started);
+    }
+
+    /// The driver's batch call between these blocks on the device and a row of them on the host.
+    pub fn batch(&self, blocks: &[usize], size: usize, upload: bool) -> impl FnMut() + '_ {
+        let (host, count) = (self.host(None, blocks.len() * size) as u64, blocks.len());
+        let mut from: Vec<_> =
+            blocks.iter().map(|at| self.device + (at * size % DEVICE_BYTES) as u64).collect();
+        let mut to: Vec<_> = (0..count).map(|at| host + (at * size) as u64).collect();
+        if upload {
+            std::mem::swap(&mut from, &mut to);
+        }
+        let mut sizes = vec![size; count];
+        let order = CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+        let mut all = CUmemcpyAttributes { srcAccessOrder: order, ..Default::default() };
+        move || {
+            let (to, from, sizes) = (to.as_mut_ptr(), from.as_mut_ptr(), sizes.as_mut_ptr());
+            // SAFETY: each block is within its memory, since `size` is a power of two.
+            self.wait(unsafe {
+                self.driver.cuMemcpyBatchAsync_v2(
+                    to,
+                    from,
+                    sizes,
+                    count,
+                    &mut all,
+                    &mut 0,
+                    1,
+                    self.stream,
+                )
+            });
+        }
     }
 
     fn host(&self, pageable: Option<&mut [u8]>, bytes: usize) -> *mut c_void {

@@ -12,7 +12,8 @@ struct Time {
 }
 
 pub struct Table {
-    calls: Vec<String>,
+    /// The only ones wanted, if not all.
+    calls: Option<Vec<String>>,
     times: Vec<Time>,
 }
 
@@ -24,24 +25,26 @@ fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
 }
 
 impl Table {
-    pub fn new(calls: Vec<String>) -> Self {
+    pub fn new(calls: Option<Vec<String>>) -> Self {
         Self { calls, times: Vec::new() }
     }
 
     pub fn wants(&self, call: &str) -> bool {
-        self.calls.iter().any(|wanted| wanted == call)
+        self.calls.as_ref().is_none_or(|calls| calls.iter().any(|wanted| wanted == call))
     }
 
     pub fn add(&mut self, call: &str, view: &str, who: &str, micros: f64) {
         self.times.push(Time { call: call.into(), view: view.into(), who: who.into(), micros });
     }
+
+    pub fn add_all(&mut self, call: &str, view: &str, times: Vec<(&str, f64)>) {
+        times.into_iter().for_each(|(who, micros)| self.add(call, view, who, micros));
+    }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for call in
-            self.calls.iter().filter(|&call| self.times.iter().any(|time| time.call == *call))
-        {
+        for call in distinct(self.times.iter().map(|time| &time.call)) {
             let times = || self.times.iter().filter(|time| time.call == *call);
             let columns = distinct(times().map(|time| &time.who));
             write!(f, "\n| {call:14} |")?;
