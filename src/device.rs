@@ -77,7 +77,7 @@ impl Device {
         self.fallback_reason.as_deref()
     }
 
-    /// Compiles the kernels, and sets up the streams, the threads and the staging ring, so that no
+    /// Compiles the kernels, and sets up the streams, the threads, the ring and the scratch, so that no
     /// copy has to.
     pub fn warm_up(&self) -> Result<()> {
         self.engine().warm_up()

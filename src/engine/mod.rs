@@ -27,8 +27,8 @@ use crate::cpu::Cpu;
 use crate::fork::Birth;
 use crate::layout::Walk;
 use crate::order;
-use crate::plan::{Means, Route, STAGING};
-use crate::pool::Pool;
+use crate::plan::{LANES, Means, Route, STAGING};
+use crate::pool::{Pool, Room};
 use crate::strided::Copier;
 use crate::{DeviceInfo, Memory, Result, Stats, lock};
 use feed::Beacon;
@@ -159,6 +159,10 @@ impl Engine {
                 Route::choose(&walk, Memory::Pageable, Memory::Device, means)
             {
                 self.pipeline(&stages, &mut means)?;
+            }
+            if self.means.kernels && !self.means.host {
+                let lanes = (0..LANES.1).map(|_| self.staging(Memory::Device, i, Room::AsIs));
+                lanes.collect::<Result<Vec<_>>>()?;
             }
         }
         Ok(())

@@ -13,8 +13,8 @@ pub use describe::Plan;
 pub(crate) use dma::Dma;
 pub(crate) use pieces::{cut, is_narrow_on_host};
 pub(crate) use tuning::{
-    COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, QUEUED_CALLS, STAGING,
-    TABLE_CELLS,
+    COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, LANES, QUEUED_CALLS,
+    STAGING, TABLE_CELLS,
 };
 pub(crate) use wire::Wire;
 

@@ -28,7 +28,7 @@ pub(super) const CHUNK_GROWTH: usize = 16;
 /// The same bounds when the host touches each chunk too: on one thread, and with the crew.
 pub(super) const HOST_EDGE_CHUNK: [(usize, usize); 2] = [(128 * KIB, MIB), (512 * KIB, MIB)];
 /// The lanes of a pipeline without a host pass, and with one.
-pub(super) const LANES: (usize, usize) = (2, 3);
+pub(crate) const LANES: (usize, usize) = (2, 3);
 
 /// Progress is reported after each eighth of a copy, within these bounds. The link idles then.
 pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);

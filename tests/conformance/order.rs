@@ -139,7 +139,7 @@ pub fn any_program_runs_in_order(target: Target) {
         };
         let mut data: Vec<_> = (0..len as u32).map(|i| i * 64 + step).collect();
         let mut dst = buffer.view_mut(part).unwrap();
-        match rng.u8(..10) {
+        match rng.u8(..14) {
             0 => dst.write(&data).unwrap(),
             1 => writes.push(Box::new(stream.write(&mut dst, data.clone()).unwrap())),
             2 | 3 => {
@@ -158,6 +158,19 @@ pub fn any_program_runs_in_order(target: Target) {
             6 => {
                 data = turned(model);
                 assert!(dst.as_view().to_vec().unwrap() == data, "step {step}");
+            }
+            7 => {
+                data.fill(step);
+                dst.fill(step).unwrap();
+            }
+            8 => {
+                data = turned(model);
+                data[..3].copy_from_slice(&[theirs[4], theirs[2], theirs[0]]);
+                dst.copy_blocks(&other.as_view(), &[(4, 0), (2, 1), (0, 2)]).unwrap();
+            }
+            9 => {
+                data = turned(model);
+                assert!(*device.read_many(&[dst.as_view()]).unwrap()[0] == data, "step {step}");
             }
             _ => {
                 data = turned(model);

@@ -3,7 +3,7 @@
 use crate::assert_error;
 use crate::common::fake::{self, with_fake};
 use crate::common::{counting, isolated, layout};
-use pitchline::{Buffer, Device, Error, Result};
+use pitchline::{Buffer, Device, Error, Memory, Result};
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -80,6 +80,19 @@ fn a_steady_loop_allocates_nothing_and_a_warm_one_loads_nothing() {
         let allocations = fake::ledger().allocations;
         tour(&mut device).unwrap();
         assert_eq!((fake::ledger().handles, fake::ledger().allocations), (handles, allocations));
+    });
+}
+
+#[test]
+fn a_prepared_device_allocates_nothing_from_the_first_round() {
+    with_fake("", || {
+        let device = Device::cuda(0).unwrap();
+        device.warm_up().unwrap();
+        device.reserve(Memory::Device, 3 * MIB, 2).unwrap();
+        device.reserve(Memory::Pinned, 3 * MIB, 1).unwrap();
+        let allocations = fake::ledger().allocations;
+        tour(&mut Some(device)).unwrap();
+        assert_eq!(fake::ledger().allocations, allocations);
     });
 }
 
