@@ -28,6 +28,7 @@ pub mod sys;
 
 mod backend;
 mod batch;
+mod blocks;
 mod buffer;
 mod builder;
 mod cpu;

@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
+use crate::blocks::Pairs;
 use crate::layout::byte_size;
 use crate::order::Access;
 use crate::region::Region;
-use crate::{Layout, Plan, Result, View, batch};
+use crate::{Layout, Plan, Result, View};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -89,13 +90,12 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// ```
     pub fn copy_blocks(&mut self, src: &View<'_, T>, pairs: &[(usize, usize)]) -> Result<()> {
         let (src, dst) = (src.unwatched()?, &self.region);
-        let (engine, batch) =
-            (dst.engine_with(src)?, batch::blocks(src, dst, pairs, size_of::<T>())?);
+        let (engine, pairs) = (dst.engine_with(src)?, Pairs::new(src, dst, pairs, size_of::<T>())?);
         src.settle(Access::Read)?;
         dst.settle(Access::Write)?;
         // SAFETY: the pieces are parts of the views, which no stream is in the way of, and none is
         // written twice.
-        unsafe { engine.batch(&batch, || ()) }
+        unsafe { engine.batch(pairs, || ()) }
     }
 
     /// Sets every element to `value`.

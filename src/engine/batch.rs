@@ -1,7 +1,16 @@
 //! Many copies that may run in any order, since none writes what another touches.
 
+use crate::Result;
 use crate::backend::Place;
 use crate::layout::{Axes, Axis, Walk};
+
+/// Makes pieces on demand, so that the first can move while the others are made.
+pub(crate) trait Pieces {
+    fn left(&self) -> usize;
+
+    /// `count` is at most what is left.
+    fn push_next(&mut self, count: usize, batch: &mut Batch) -> Result<()>;
+}
 
 #[derive(Default)]
 pub(crate) struct Batch {
@@ -22,8 +31,18 @@ pub(super) struct Piece {
 }
 
 impl Batch {
-    pub fn with_capacity(pieces: usize) -> Self {
-        Self { pieces: Vec::with_capacity(pieces), ..Self::default() }
+    /// Replaces its pieces with the next `count` of `source`.
+    pub fn refill(&mut self, source: &mut impl Pieces, count: usize) -> Result<()> {
+        self.pieces.clear();
+        self.axes.clear();
+        self.bytes = 0;
+        self.pieces.reserve(count);
+        source.push_next(count, self)
+    }
+
+    pub fn of(mut source: impl Pieces) -> Result<Self> {
+        let (mut batch, count) = (Self::default(), source.left());
+        batch.refill(&mut source, count).map(|()| batch)
     }
 
     /// Adds a reduced walk, as part of the last piece if it continues that on both sides.
@@ -59,6 +78,11 @@ impl Batch {
     #[inline]
     pub(super) fn axes(&self, piece: &Piece) -> &[Axis] {
         &self.axes[piece.axes.0..][..piece.axes.1]
+    }
+
+    #[inline]
+    pub(super) fn size(&self, piece: &Piece) -> usize {
+        self.axes(piece).iter().fold(piece.run, |size, axis| size * axis.len)
     }
 
     #[inline]

@@ -1,13 +1,13 @@
 //! Runs a batch to its end. Small pieces that need the host share rounds through the ring.
 
 use super::Engine;
-use super::batch::{Batch, Piece};
+use super::batch::{Batch, Piece, Pieces};
 use super::feed::Feed;
 use super::staging::Staging;
 use super::track::Track;
 use crate::backend::{Place, aligned_for};
 use crate::layout::Walk;
-use crate::plan::{COLD_BYTES, Means, QUEUED_CALLS, STAGING, Wire};
+use crate::plan::{COLD_BYTES, Means, QUEUED_CALLS, STAGING, Wire, next_table};
 use crate::strided::Pass;
 use crate::{Memory, Result};
 
@@ -28,22 +28,36 @@ impl Engine {
     ///
     /// # Safety
     /// As for [`copy`](Self::copy), for all pieces together.
-    pub unsafe fn batch(&self, batch: &Batch, meanwhile: impl FnOnce()) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.batch_with(&self.means, batch, meanwhile) }
+    pub unsafe fn batch(&self, mut source: impl Pieces, meanwhile: impl FnOnce()) -> Result<()> {
+        self.backend.check()?;
+        if self.means.host {
+            meanwhile();
+            // SAFETY: the caller's promise.
+            return unsafe { self.batch_with(&self.means, &Batch::of(source)?) };
+        }
+        let track = Track::new(self, self.means, 0)?;
+        let (mut feed, mut part, mut rest, mut sent) =
+            (Feed::new(&track), Batch::default(), Batch::default(), 0);
+        // SAFETY: the caller's promise outlasts the feed.
+        unsafe {
+            while let count @ 1.. = source.left().min(next_table(sent)) {
+                part.refill(&mut source, count)?;
+                for piece in feed.all(&part)? {
+                    rest.push(piece.src, piece.dst, &part.walk(&piece));
+                }
+                sent += count;
+            }
+            meanwhile();
+            self.leftovers(&self.means, &rest, &rest.pieces)?;
+        }
+        feed.drain()
     }
 
     /// # Safety
     /// As for [`batch`](Self::batch).
-    pub(super) unsafe fn batch_with(
-        &self,
-        means: &Means,
-        batch: &Batch,
-        meanwhile: impl FnOnce(),
-    ) -> Result<()> {
+    pub(super) unsafe fn batch_with(&self, means: &Means, batch: &Batch) -> Result<()> {
         self.backend.check()?;
-        if means.host || batch.pieces.is_empty() {
-            meanwhile();
+        if means.host {
             // SAFETY: the caller's promise; the host reaches all of a host's memory.
             unsafe { self.on_host(batch, &batch.pieces, None) };
             return Ok(());
@@ -51,25 +65,32 @@ impl Engine {
         let track = Track::new(self, *means, 0)?;
         let mut feed = Feed::new(&track);
         // SAFETY: the caller's promise outlasts the feed.
-        unsafe {
-            let (mut up, mut down, mut host) = (Vec::new(), Vec::new(), Vec::new());
-            let mut alone = Vec::new();
-            for piece in feed.all(batch)? {
-                let small = batch.walk(&piece).bytes() <= SMALL_PIECE;
-                match [piece.src.memory, piece.dst.memory].map(|it| it == Memory::Device) {
-                    [false, false] => host.push(piece),
-                    [false, true] if small => up.push(piece),
-                    [true, false] if small => down.push(piece),
-                    _ => alone.push(piece),
-                }
+        unsafe { self.leftovers(means, batch, &feed.all(batch)?) }?;
+        feed.drain()
+    }
+
+    /// Copies the pieces that a feed has put aside.
+    ///
+    /// # Safety
+    /// As for [`one_by_one`](Self::one_by_one).
+    unsafe fn leftovers(&self, means: &Means, batch: &Batch, pieces: &[Piece]) -> Result<()> {
+        let [mut up, mut down, mut host, mut alone] = [const { Vec::new() }; 4];
+        for &piece in pieces {
+            let small = batch.size(&piece) <= SMALL_PIECE;
+            match [piece.src.memory, piece.dst.memory].map(|it| it == Memory::Device) {
+                [false, false] => host.push(piece),
+                [false, true] if small => up.push(piece),
+                [true, false] if small => down.push(piece),
+                _ => alone.push(piece),
             }
-            meanwhile();
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
             self.on_host(batch, &host, None);
             self.rounds(means, batch, &up, true)?;
             self.rounds(means, batch, &down, false)?;
-            self.one_by_one(means, batch, &alone)?;
+            self.one_by_one(means, batch, &alone)
         }
-        feed.drain()
     }
 
     /// # Safety
@@ -83,7 +104,7 @@ impl Engine {
     /// # Safety
     /// As for [`one_by_one`](Self::one_by_one), and the host reaches both sides.
     unsafe fn on_host(&self, batch: &Batch, pieces: &[Piece], pass: Option<Pass>) {
-        let size = |it: &Piece| batch.axes(it).iter().fold(it.run, |size, axis| size * axis.len);
+        let size = |it: &Piece| batch.size(it);
         // SAFETY: the caller's promise.
         let copy = |it: &Piece| unsafe {
             self.copier.copy(it.src.pointer(0), it.dst.pointer(0), &batch.walk(it), pass);
@@ -174,10 +195,12 @@ impl Feed<'_> {
     unsafe fn all(&mut self, batch: &Batch) -> Result<Vec<Piece>> {
         let (mut next, mut aside) = (0, Vec::new());
         while next < batch.pieces.len() {
-            if self.holds_blocks() {
-                self.drain()?;
+            if self.room == 0 {
+                if self.holds_blocks() {
+                    self.drain()?;
+                }
+                self.room = QUEUED_CALLS;
             }
-            self.room = QUEUED_CALLS;
             // SAFETY: the caller's promise.
             next = unsafe { self.batch(batch, next, &mut aside) }?;
         }

@@ -16,6 +16,8 @@ pub(super) struct Feed<'a> {
     pub track: &'a Track,
     /// The calls that it may still make.
     pub room: usize,
+    /// The cells that it has launched.
+    pub cells: usize,
     /// What the work must follow. The first call submits these.
     pub awaits: Vec<Arc<Beacon>>,
     /// Which queues have work.
@@ -45,7 +47,14 @@ impl Signal for Beacon {
 
 impl<'a> Feed<'a> {
     pub fn new(track: &'a Track) -> Self {
-        Self { track, room: 0, awaits: Vec::new(), busy: [false; 2], held: Held::default() }
+        Self {
+            track,
+            room: 0,
+            cells: 0,
+            awaits: Vec::new(),
+            busy: [false; 2],
+            held: Held::default(),
+        }
     }
 
     pub fn is_busy(&self) -> bool {

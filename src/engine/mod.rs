@@ -16,7 +16,7 @@ mod table;
 mod track;
 mod work;
 
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Pieces};
 pub(crate) use block::Block;
 pub(crate) use line::Line;
 pub(crate) use marker::Mark;

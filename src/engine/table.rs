@@ -3,7 +3,7 @@
 use super::batch::{Batch, Piece};
 use super::feed::Feed;
 use crate::backend::{Op, Place, Span};
-use crate::plan::{Cell, FEW_PIECES, TABLE_CELLS, cut, is_narrow_on_host};
+use crate::plan::{Cell, FEW_PIECES, TABLE_CELLS, cut, is_narrow_on_host, next_table};
 use crate::pool::Room;
 use crate::{Memory, Result};
 
@@ -92,11 +92,11 @@ impl Feed<'_> {
         dst: Place,
     ) -> Result<bool> {
         let table = match table {
-            Some(table) if table.count + cells.len() <= TABLE_CELLS => table,
+            Some(table) if table.count + cells.len() <= next_table(self.cells) => table,
             _ => {
                 // SAFETY: the caller's promise.
                 unsafe { self.launch(table.take()) }?;
-                let bytes = TABLE_CELLS * size_of::<Cell>();
+                let bytes = TABLE_CELLS.1 * size_of::<Cell>();
                 let Some(block) = self.track.engine.spare(Memory::Pinned, bytes, 1, Room::AsIs)?
                 else {
                     return Ok(false);
@@ -117,9 +117,9 @@ impl Feed<'_> {
     /// # Safety
     /// As for [`submit`](Self::submit), for each cell.
     unsafe fn launch(&mut self, table: Option<Table>) -> Result<()> {
+        let Some(Table { cells, count }) = table else { return Ok(()) };
+        self.cells += count;
         // SAFETY: the caller's promise, and the feed holds the table.
-        table.map_or(Ok(()), |Table { cells, count }| unsafe {
-            self.submit(Op::Table { cells, count })
-        })
+        unsafe { self.submit(Op::Table { cells, count }) }
     }
 }

@@ -47,7 +47,7 @@ impl Work {
                 Self::Nothing => engine.backend.check(),
                 Self::Copy { src, dst, walk } => engine.copy_with(means, *src, *dst, walk),
                 Self::Fill { value, dst, walk } => engine.fill_with(means, value, *dst, walk),
-                Self::Batch(batch) => engine.batch_with(means, batch, || ()),
+                Self::Batch(batch) => engine.batch_with(means, batch),
                 Self::Stamp(mark) => engine.run_op(Op::Record(mark.marker())),
             }
         }

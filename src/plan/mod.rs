@@ -11,7 +11,7 @@ mod wire;
 pub(crate) use cell::{CELLS_PER_BLOCK, Cell};
 pub use describe::Plan;
 pub(crate) use dma::Dma;
-pub(crate) use pieces::{cut, is_narrow_on_host};
+pub(crate) use pieces::{cut, is_narrow_on_host, next_table};
 pub(crate) use tuning::{
     COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, LANES, QUEUED_CALLS,
     STAGING, TABLE_CELLS,
@@ -169,7 +169,7 @@ impl Stages {
 
     /// About how many driver calls it takes.
     pub fn calls(&self) -> usize {
-        2 * (self.wire.bytes() / STAGING[self.size].bytes + 4)
+        2 * (self.wire.bytes() / STAGING[self.size].bytes + 5)
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = Wire> {
@@ -185,8 +185,8 @@ impl Stages {
             // The link and the host wait for each other at both ends.
             (true, _) => at.min(left / 2).max(edge),
             _ if left <= 2 * edge => left,
-            (_, true) => left - (left / (CHUNK_GROWTH + 1)).max(edge),
-            (_, false) => at.saturating_mul(CHUNK_GROWTH).max(edge),
+            (_, true) => left - (left / (CHUNK_GROWTH.1 + 1)).max(edge),
+            (_, false) => at.saturating_mul(CHUNK_GROWTH.0).max(edge),
         };
         size.min(STAGING[self.size].bytes)
     }

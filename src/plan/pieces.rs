@@ -1,8 +1,14 @@
 //! How one piece of a batch goes into the table.
 
 use super::Cell;
-use super::tuning::{CELL_BYTES, HOST_RUN, PIECE_CELLS};
+use super::tuning::{CELL_BYTES, HOST_RUN, PIECE_CELLS, TABLE_CELLS};
+
 use crate::layout::{Axes, Axis, Walk};
+
+/// How many cells or pieces can be prepared in the time that the `sent` ones hide.
+pub(crate) fn next_table(sent: usize) -> usize {
+    sent.saturating_mul(2).clamp(TABLE_CELLS.0, TABLE_CELLS.1)
+}
 
 /// Whether a kernel would reach the host's side in scattered scraps.
 pub(crate) fn is_narrow_on_host(run: usize, axes: &[Axis], upload: bool) -> bool {

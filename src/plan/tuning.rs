@@ -23,8 +23,9 @@ pub(crate) const CREW_BYTES: usize = 256 * KIB;
 /// The link idles while the first chunk is packed or the last is unpacked, so that chunk is an
 /// eighth of the copy, within these bounds.
 pub(super) const EDGE_CHUNK: (usize, usize) = (512 * KIB, 2 * MIB);
-/// A chunk is at most this many times the bytes whose crossing hides its kernel.
-pub(super) const CHUNK_GROWTH: usize = 16;
+/// A chunk is at most this many times the bytes whose crossing hides its kernel: going down, and
+/// going up, where narrow writes slow the kernel.
+pub(super) const CHUNK_GROWTH: (usize, usize) = (16, 4);
 /// The same bounds when the host touches each chunk too: on one thread, and with the crew.
 pub(super) const HOST_EDGE_CHUNK: [(usize, usize); 2] = [(128 * KIB, MIB), (512 * KIB, MIB)];
 /// The lanes of a pipeline without a host pass, and with one.
@@ -44,9 +45,9 @@ pub(crate) const FEW_PIECES: usize = 2;
 pub(super) const CELL_BYTES: usize = 16 * KIB;
 /// A piece with more cells than this is worth a copy of its own.
 pub(super) const PIECE_CELLS: usize = 256;
-/// The cells of one launch. The next table is written while it runs.
-pub(crate) const TABLE_CELLS: usize = 1024;
-static_assertions::const_assert!(PIECE_CELLS <= TABLE_CELLS);
+/// The cells of the first launch, and of the largest. The next table is written while one runs.
+pub(crate) const TABLE_CELLS: (usize, usize) = (256, 4096);
+static_assertions::const_assert!(PIECE_CELLS <= TABLE_CELLS.0);
 /// Runs in host memory that lie apart cross the link well from this many bytes.
 pub(super) const HOST_RUN: usize = 128;
 

@@ -2,12 +2,12 @@
 
 use super::{Owning, Stream, blocks, copy, owning};
 use crate::backend::Place;
-use crate::engine::Work;
+use crate::engine::{Batch, Work};
 use crate::host::{self, PodVec};
 use crate::order::Access;
 use crate::region::Region;
 use crate::strided::advise_huge;
-use crate::{Layout, Memory, Pending, Pinned, Pod, Result, Sink, View, batch};
+use crate::{Error, Layout, Memory, Pending, Pinned, Pod, Result, Sink, View, batch};
 
 impl Stream {
     /// See [`View::read`].
@@ -55,17 +55,13 @@ impl Stream {
 
     /// See [`Device::read_many`](crate::Device::read_many).
     pub fn read_many<T: Pod>(&self, views: &[View<'_, T>]) -> Result<Pending<Vec<Pinned<T>>>> {
-        let mut operands: Vec<(&_, _)> = Vec::new();
-        for view in views {
-            let operand = self.operand(&view.region, Access::Read)?;
-            if operands.last().is_none_or(|last| !std::ptr::eq(last.0, operand.0)) {
-                operands.push(operand);
-            }
+        if views.iter().any(|view| view.region.owner.is_none()) {
+            return Err(Error::BorrowedHostMemory);
         }
-        let (mut block, batch) = batch::packed(self.engine(), views, Memory::Pinned)?;
+        let (mut block, pieces, operands) = batch::packed(self.engine(), views, Memory::Pinned)?;
         // SAFETY: the views are of operands, and the batch writes all of each part.
         unsafe {
-            let started = self.start(Work::Batch(batch), &operands)?;
+            let started = self.start(Work::Batch(Batch::of(pieces)?), &operands)?;
             Ok(started.giving(batch::parts(&mut block, views, Pinned::from_block)))
         }
     }

@@ -7,12 +7,13 @@ mod upload;
 
 pub use builder::StreamBuilder;
 
-use crate::engine::{Block, Engine, Fence, Line, Mark, Work};
+use crate::blocks::Pairs;
+use crate::engine::{Batch, Block, Engine, Fence, Line, Mark, Work};
 use crate::layout::Walk;
 use crate::order::{Access, Cargo};
 use crate::pending::Owned;
 use crate::region::Region;
-use crate::{Buffer, Error, Event, Pending, Pod, Rejected, Result, View, ViewMut, batch};
+use crate::{Buffer, Error, Event, Pending, Pod, Rejected, Result, View, ViewMut};
 use std::fmt;
 use std::sync::Arc;
 
@@ -189,7 +190,7 @@ fn copy<T>(src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
 }
 
 fn blocks<T>(src: &Region<'_>, dst: &Region<'_>, pairs: &[(usize, usize)]) -> Result<Work> {
-    batch::blocks(src, dst, pairs, size_of::<T>()).map(Work::Batch)
+    Pairs::new(src, dst, pairs, size_of::<T>()).and_then(Batch::of).map(Work::Batch)
 }
 
 fn fill<T: Pod>(dst: &Region<'_>, value: T) -> Result<Work> {

@@ -1,7 +1,7 @@
 //! A stream's copies from the host.
 
 use super::{Owning, Stream, blocks, copy, owning};
-use crate::engine::Work;
+use crate::engine::{Batch, Work};
 use crate::order::Access;
 use crate::region::Region;
 use crate::{Buffer, Memory, Pod, Result, Source, ViewMut, batch, host};
@@ -26,10 +26,10 @@ impl Stream {
     ) -> Owning<(Vec<Buffer<T>>, Vec<S>), Vec<S>> {
         let views: Result<Vec<_>> = sources.iter().map(host::view).collect();
         let started = views.and_then(|views| {
-            let (mut block, batch) = batch::packed(self.engine(), &views, Memory::Device)?;
+            let (mut block, pieces, _) = batch::packed(self.engine(), &views, Memory::Device)?;
             // SAFETY: the result owns both sides, and the batch writes all of each part.
             unsafe {
-                let started = self.start(Work::Batch(batch), &[])?;
+                let started = self.start(Work::Batch(Batch::of(pieces)?), &[])?;
                 Ok((started, batch::parts(&mut block, &views, Buffer::from_block)))
             }
         });

@@ -7,10 +7,6 @@ use pitchline::sys::{self, CUcontext, CUstream, CUstreamCaptureMode as Mode, Dri
 use pitchline::{Device, Error, View};
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Mutex;
-
-/// Held by the test that captures, and by those whose own driver calls would break a capture.
-static CAPTURE: Mutex<()> = Mutex::new(());
 
 fn driver() -> &'static Driver {
     sys::driver().unwrap()
@@ -73,7 +69,7 @@ fn in_primary_context(body: impl FnOnce(CUcontext)) {
 }
 
 pub fn the_thread_is_left_as_it_was(target: Target) {
-    let _alone = CAPTURE.lock();
+    let _alone = target.alone();
     let stays = |context| {
         use_a_device(target, || {
             assert_eq!(thread_state(), (context, Mode::CU_STREAM_CAPTURE_MODE_GLOBAL))
@@ -92,7 +88,7 @@ pub fn the_thread_is_left_as_it_was(target: Target) {
 }
 
 pub fn another_threads_capture_survives(target: Target) {
-    let _alone = CAPTURE.lock();
+    let _alone = target.alone();
     let (mut stream, mut graph) = (null_mut(), null_mut());
     // SAFETY: these are the functions' types, and the stream is this test's.
     in_primary_context(|_| unsafe {
@@ -139,7 +135,7 @@ pub fn a_forked_child_is_refused(target: Target) {
 }
 
 pub fn slices_that_another_library_has_pinned(target: Target) {
-    let _alone = CAPTURE.lock();
+    let _alone = target.alone();
     const LEN: usize = 1 << 20;
     let (device, mut data) = (target.device(), counting(LEN));
     let (pinned, bytes) = (data[LEN / 4..].as_mut_ptr().cast::<c_void>(), 2 * LEN);

@@ -17,6 +17,11 @@ mod streams;
 
 use common::fake::with_fake;
 use pitchline::{Device, DeviceBuilder};
+use std::cell::Cell;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+static THE_GPU: RwLock<()> = RwLock::new(());
+thread_local!(static SHARE: Cell<Option<RwLockReadGuard<'static, ()>>> = const { Cell::new(None) });
 
 /// What a case runs on.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,8 +56,20 @@ impl Target {
     fn run(self, case: fn(Self)) {
         match self {
             Self::Fake(config) => with_fake(config, || case(self)),
-            _ => case(self),
+            Self::Cpu => case(self),
+            Self::Gpu { .. } => {
+                SHARE.set(Some(THE_GPU.read().unwrap_or_else(PoisonError::into_inner)));
+                case(self);
+                SHARE.take();
+            }
         }
+    }
+
+    /// Keeps other cases off the GPU. Their frees would wait for a stall, and block our calls;
+    /// ours would break their captures.
+    fn alone(self) -> Option<RwLockWriteGuard<'static, ()>> {
+        drop(SHARE.take()?);
+        Some(THE_GPU.write().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

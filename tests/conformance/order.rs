@@ -197,6 +197,7 @@ pub fn a_blocking_write_is_seen_at_once(target: Target) {
 
 /// Where the stall is a pile of work, a busy machine may outlast it, so the case is tried again.
 fn while_stalled(target: Target, case: impl Fn(&Device, &[Stream; 3]) -> bool) {
+    let _alone = target.alone();
     let (device, streams) = setting(target);
     assert!((0..10).any(|_| case(&device, &streams)));
 }

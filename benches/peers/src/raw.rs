@@ -72,13 +72,14 @@ impl Raw {
         self.wait(unsafe { self.driver.cuMemcpy2DAsync_v2(&copy, self.stream) });
     }
 
-    /// Uploads while `other` reads.
-    pub fn both_ways(&self, other: &Self, bytes: usize) {
-        let host = self.host(None, bytes);
-        // SAFETY: as in `up`.
+    /// Uploads `source` while `other` reads into `sink`.
+    pub fn both_ways(&self, source: &[u8], other: &Self, sink: &mut [u8]) {
+        let (host, bytes) = (source.as_ptr().cast(), source.len());
+        assert!(bytes <= DEVICE_BYTES);
+        // SAFETY: the size was checked, and the wait ends the borrow.
         let started =
             unsafe { self.driver.cuMemcpyHtoDAsync_v2(self.device, host, bytes, self.stream) };
-        other.down(None, bytes);
+        other.down(Some(sink), bytes);
         self.wait(started);
     }
 

@@ -74,7 +74,7 @@ fn both_ways(
     let (up, down) = (device.stream()?, device.stream()?);
     for mib in [4, 16, 256] {
         let len = mib * MIB;
-        let (raw, other) = (Raw::new(len)?, Raw::new(len)?);
+        let (raw, other) = (Raw::new(1)?, Raw::new(1)?);
         let (mut written, read) = (device.zeros::<u8>(len)?, device.upload(&source[..len])?);
         let mut both = || {
             let write = up.write(&mut written.as_view_mut(), first(source, len)).unwrap();
@@ -86,7 +86,11 @@ fn both_ways(
             0,
             &mut [
                 ("pitchline", &mut |_| drop(both())),
-                ("link", &mut |_| raw.both_ways(&other, len)),
+                ("link", &mut |_| {
+                    // SAFETY: it is only written. The pool gives the block that our reads use.
+                    let mut sink = unsafe { device.pinned_uninit(len) }.unwrap();
+                    raw.both_ways(&source[..len], &other, &mut sink);
+                }),
             ],
         );
         table.add_all("both ways", &format!("{mib} MiB"), times);
