@@ -63,19 +63,25 @@ impl Context {
     }
 
     /// Asks whether work has ended, until there is an answer or the device is given up. It hands
-    /// each failure on the way to `failed`.
+    /// each refusal on the way to `refused`.
     ///
     /// It asks even if the device counts as lost, or cannot be bound: only the driver knows.
     pub fn insist<R>(
         &self,
         ask: impl Fn(&Api) -> std::result::Result<R, CallError>,
-        mut failed: impl FnMut(CallError),
+        mut refused: impl FnMut(CallError),
     ) -> Result<R> {
         let (_bound, mut retries) = (self.bind(), 0..RETRIES);
         loop {
             match ask(self.driver) {
                 // A fatal error has stopped all work. After any other, it may still be running.
-                Err(error) if !error.status.is_fatal() && retries.next().is_some() => failed(error),
+                Err(error) if !error.status.is_fatal() && retries.next().is_some() => {
+                    // If it may be the work's own, other queues may have taken its bytes on.
+                    if error.status.is_unexplained() {
+                        self.lose(error);
+                    }
+                    refused(error);
+                }
                 answer => return answer.map_err(|error| self.lose(error)),
             }
         }
@@ -86,7 +92,7 @@ impl Context {
     }
 
     /// Gives the device up.
-    pub fn lose(&self, error: CallError) -> Error {
+    fn lose(&self, error: CallError) -> Error {
         Error::DeviceLost(*self.lost.get_or_init(|| error))
     }
 

@@ -188,7 +188,7 @@ impl Backend for Cuda {
         let wait = |driver: &Api| unsafe { driver.cuStreamSynchronize(stream(queue)) };
         let mut first = None;
         self.context.insist(wait, |error| first = first.or(Some(error)))?;
-        first.map_or_else(|| self.check(), |error| Err(Error::Driver(error)))
+        self.check().and(first.map_or(Ok(()), |error| Err(Error::Driver(error))))
     }
 
     fn create_marker(&self, timed: bool) -> Result<Marker> {
@@ -210,12 +210,7 @@ impl Backend for Cuda {
             Err(error) if error.status == CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             result => result.map(|()| true),
         };
-        // If the error may be the work's own, other queues may have taken its bytes on already.
-        let reached = self.context.insist(query, |error| {
-            if error.status.is_unexplained() {
-                self.context.lose(error);
-            }
-        });
+        let reached = self.context.insist(query, drop);
         (reached != Ok(false)).then(|| reached.and_then(|_| self.check()))
     }
 

@@ -8,6 +8,7 @@ use super::track::Track;
 use crate::backend::{Place, aligned_for};
 use crate::layout::Walk;
 use crate::plan::{COLD_BYTES, Means, QUEUED_CALLS, STAGING, Wire, next_table};
+use crate::pool::Room;
 use crate::strided::Pass;
 use crate::{Memory, Result};
 
@@ -37,7 +38,7 @@ impl Engine {
         }
         let track = Track::new(self, self.means, 0)?;
         let (mut feed, mut part, mut rest, mut sent) =
-            (Feed::new(&track), Batch::default(), Batch::default(), 0);
+            (Feed::new(&track, Room::Make), Batch::default(), Batch::default(), 0);
         // SAFETY: the caller's promise outlasts the feed.
         unsafe {
             while let count @ 1.. = source.left().min(next_table(sent)) {
@@ -63,7 +64,7 @@ impl Engine {
             return Ok(());
         }
         let track = Track::new(self, *means, 0)?;
-        let mut feed = Feed::new(&track);
+        let mut feed = Feed::new(&track, Room::Make);
         // SAFETY: the caller's promise outlasts the feed.
         unsafe { self.leftovers(means, batch, &feed.all(batch)?) }?;
         feed.drain()
@@ -132,7 +133,7 @@ impl Engine {
         let pass = Some(Pass { drains: !upload, crew: false });
         let tracks = [Track::new(self, *means, 0)?, Track::new(self, *means, 0)?];
         let mut rounds = tracks.each_ref().map(|track| Round {
-            feed: Feed::new(track),
+            feed: Feed::new(track, Room::Make),
             staging: None,
             arriving: Batch::default(),
         });

@@ -16,6 +16,8 @@ pub(super) struct Feed<'a> {
     pub track: &'a Track,
     /// The calls that it may still make.
     pub room: usize,
+    /// Whether it may wait for a pool to make room for its tables.
+    pub pools: Room,
     /// The cells that it has launched.
     pub cells: usize,
     /// What the work must follow. The first call submits these.
@@ -46,10 +48,11 @@ impl Signal for Beacon {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(track: &'a Track) -> Self {
+    pub fn new(track: &'a Track, pools: Room) -> Self {
         Self {
             track,
             room: 0,
+            pools,
             cells: 0,
             awaits: Vec::new(),
             busy: [false; 2],

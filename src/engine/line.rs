@@ -8,6 +8,7 @@ use super::track::Track;
 use super::{Block, Engine, Fence, Work};
 use crate::order::{Access, Flight, Id, Needs};
 use crate::plan::{INLINE_BYTES, QUEUED_CALLS};
+use crate::pool::Room;
 use crate::{Error, Result, lock};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -88,7 +89,7 @@ impl Line {
         operands.iter().try_for_each(|(block, access)| block.add_needs(*access, &mut needs))?;
 
         // Declared first, so that after an error it drains the queues without the lock.
-        let mut feed = Feed::new(&self.track);
+        let mut feed = Feed::new(&self.track, Room::AsIs);
         let mut state = lock(&self.state);
         state.last.iter().for_each(|last| needs.follow(last));
         // SAFETY: the caller's promise, and the needs are those of every operand.

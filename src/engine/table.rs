@@ -3,8 +3,7 @@
 use super::batch::{Batch, Piece};
 use super::feed::Feed;
 use crate::backend::{Op, Place, Span};
-use crate::plan::{Cell, FEW_PIECES, TABLE_CELLS, cut, is_narrow_on_host, next_table};
-use crate::pool::Room;
+use crate::plan::{Cell, FEW_PIECES, cut, is_narrow_on_host, next_table};
 use crate::{Memory, Result};
 
 /// Cells in a pinned block that a feed holds.
@@ -96,8 +95,8 @@ impl Feed<'_> {
             _ => {
                 // SAFETY: the caller's promise.
                 unsafe { self.launch(table.take()) }?;
-                let bytes = TABLE_CELLS.1 * size_of::<Cell>();
-                let Some(block) = self.track.engine.spare(Memory::Pinned, bytes, 1, Room::AsIs)?
+                let bytes = next_table(self.cells) * size_of::<Cell>();
+                let Some(block) = self.track.engine.spare(Memory::Pinned, bytes, 1, self.pools)?
                 else {
                     return Ok(false);
                 };
@@ -107,7 +106,7 @@ impl Feed<'_> {
         for cell in cells {
             let [src, dst] = [src.address(cell.src as isize), dst.address(cell.dst as isize)];
             let cell = Cell { src: src as i64, dst: dst as i64, ..*cell };
-            // SAFETY: the block is aligned and not yet launched. It holds more than any piece has.
+            // SAFETY: the block is aligned and not yet launched. It has room for these cells.
             unsafe { table.cells.pointer(0).cast::<Cell>().add(table.count).write(cell) };
             table.count += 1;
         }

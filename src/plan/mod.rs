@@ -14,7 +14,7 @@ pub(crate) use dma::Dma;
 pub(crate) use pieces::{cut, is_narrow_on_host, next_table};
 pub(crate) use tuning::{
     COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, LANES, QUEUED_CALLS,
-    STAGING, TABLE_CELLS,
+    STAGING,
 };
 pub(crate) use wire::Wire;
 

@@ -28,7 +28,7 @@ fn tour(device: &mut Option<Device>) -> Result<()> {
 
 #[test]
 fn each_call_fails_in_turn() {
-    for (config, status) in [("seed=1", 1), ("seed=2", 2), ("seed=3", 999)] {
+    for (config, status) in [("seed=1", 1), ("seed=2", 2), ("seed=3", 400)] {
         with_fake(config, || {
             drop(Device::enumerate().unwrap());
             let mut failures = 0;
