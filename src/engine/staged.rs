@@ -6,6 +6,7 @@
 use super::staging::Staging;
 use super::{Engine, Lease};
 use crate::backend::{Place, Queue};
+use crate::layout::Walk;
 use crate::plan::{Means, Mover, Stages, Wire};
 use crate::pool::Room;
 use crate::strided::Pass;
@@ -93,101 +94,62 @@ impl Pipeline<'_> {
     /// # Safety
     /// As for `Engine::copy`, with the walk that the stages were planned for.
     pub unsafe fn run(mut self, src: Place, dst: Place) -> Result<()> {
-        let (count, stages) = (self.lanes.len(), self.stages);
+        let count = self.lanes.len();
         let mut turn = 0;
         // SAFETY: the caller's promise outlasts the lanes, and chunks are disjoint parts of the
         // walk. A lane that the host touches is finished before its next chunk starts.
         unsafe {
-            if stages.upload && stages.host_pass {
-                self.pack_and_send(src, dst)?;
-            } else {
-                for chunk in stages.chunks() {
-                    let lane = &mut self.lanes[turn % count];
-                    if stages.host_pass {
-                        lane.finish(stages, dst)?;
-                    }
-                    let ends = [src, lane.staging().unwrap_or(dst)];
-                    lane.send(stages, &chunk, ends)?;
-                    lane.arriving = Some(chunk);
-                    turn += 1;
+            for chunk in self.stages.chunks() {
+                let lane = &mut self.lanes[turn % count];
+                if self.stages.host_pass {
+                    lane.finish(self.stages, dst)?;
                 }
+                lane.start(self.stages, chunk, src, dst)?;
+                turn += 1;
             }
-            (turn..turn + count).try_for_each(|turn| self.lanes[turn % count].finish(stages, dst))
+            (turn..turn + count)
+                .try_for_each(|turn| self.lanes[turn % count].finish(self.stages, dst))
         }
     }
-
-    /// The caller sends each chunk while its helpers are already packing the next.
-    ///
-    /// # Safety
-    /// As for [`run`](Self::run), which finishes the lanes.
-    unsafe fn pack_and_send(&mut self, src: Place, dst: Place) -> Result<()> {
-        let (count, stages, engine) = (self.lanes.len(), self.stages, self.lanes[0].engine);
-        let pass = Some(pass(stages));
-        let mut packed: Option<(usize, Place, Wire)> = None;
-        // SAFETY: the caller's promise. A lane's chunk is sent, and has left its staging, before
-        // the next is packed there.
-        unsafe {
-            let send = |lanes: &mut [Lane<'_>], packed: Option<(usize, Place, Wire)>| {
-                packed.map_or(Ok(()), |(i, staging, chunk)| {
-                    lanes[i].send(stages, &chunk, [staging, dst])
-                })
-            };
-            for (chunk, i) in stages.chunks().zip((0..count).cycle()) {
-                send(&mut self.lanes, packed.take_if(|_| count == 1))?;
-                self.lanes[i].lease.wait()?;
-                let Some(staging) = self.lanes[i].staging() else {
-                    unreachable!("a host pass has staging")
-                };
-                let mut sent = Ok(());
-                let errand = || sent = send(&mut self.lanes, packed.take());
-                engine.copier.copy_after(
-                    errand,
-                    src.pointer(0),
-                    staging.pointer(0),
-                    &chunk.pack(),
-                    pass,
-                );
-                sent?;
-                packed = Some((i, staging, chunk));
-            }
-            send(&mut self.lanes, packed)
-        }
-    }
-}
-
-fn pass(stages: &Stages) -> Pass {
-    Pass { drains: !stages.upload, crew: stages.size > 0 }
 }
 
 impl Lane<'_> {
-    /// It has some if the stages have a host pass.
-    fn staging(&self) -> Option<Place> {
-        self.staging.as_ref().map(Staging::place)
+    /// # Safety
+    /// As for `Engine::copy`, until the lane is finished or dropped. No work is using `staging`.
+    unsafe fn start(&mut self, stages: &Stages, chunk: Wire, src: Place, dst: Place) -> Result<()> {
+        let [staging, scratch] =
+            [&self.staging, &self.scratch].map(|it| it.as_ref().map(Staging::place));
+        // SAFETY: staging and scratch are this lane's, outlive its work, and hold any chunk.
+        unsafe {
+            let ends = match staging {
+                Some(staging) if stages.upload => {
+                    self.host_pass(stages, src, staging, &chunk.pack());
+                    [staging, dst]
+                }
+                _ => [src, staging.unwrap_or(dst)],
+            };
+            self.engine.enqueue_chunk(self.lease.queue(), stages, &chunk, ends, scratch)?;
+        }
+        self.arriving = (!stages.upload).then_some(chunk);
+        Ok(())
     }
 
     /// # Safety
-    /// As for `Engine::enqueue_chunk`, until the lane is finished or dropped.
-    unsafe fn send(&mut self, stages: &Stages, chunk: &Wire, ends: [Place; 2]) -> Result<()> {
-        let scratch = self.scratch.as_ref().map(Staging::place);
-        // SAFETY: the scratch is this lane's, outlives its work, and holds any chunk.
-        unsafe { self.engine.enqueue_chunk(self.lease.queue(), stages, chunk, ends, scratch) }
-    }
-
-    /// # Safety
-    /// `dst` is the pipeline's.
+    /// `dst` is the one given to `start`.
     unsafe fn finish(&mut self, stages: &Stages, dst: Place) -> Result<()> {
         self.lease.wait()?;
-        if let (Some(chunk), Some(staging)) = (self.arriving.take(), self.staging()) {
-            // SAFETY: the chunk has arrived, and the pipeline's caller vouched for `dst`.
-            unsafe {
-                self.engine.copier.copy(
-                    staging.pointer(0),
-                    dst.pointer(0),
-                    &chunk.unpack(),
-                    Some(pass(stages)),
-                )
-            }
+        if let (Some(chunk), Some(staging)) = (self.arriving.take(), &self.staging) {
+            // SAFETY: the chunk has arrived, and `start`'s caller vouched for `dst`.
+            unsafe { self.host_pass(stages, staging.place(), dst, &chunk.unpack()) }
         }
         Ok(())
+    }
+
+    /// # Safety
+    /// As for `Copier::copy`.
+    unsafe fn host_pass(&self, stages: &Stages, src: Place, dst: Place, walk: &Walk) {
+        let pass = Pass { drains: !stages.upload, crew: stages.size > 0 };
+        // SAFETY: the caller's promise.
+        unsafe { self.engine.copier.copy(src.pointer(0), dst.pointer(0), walk, Some(pass)) }
     }
 }

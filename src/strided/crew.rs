@@ -93,31 +93,15 @@ impl Crew {
         wake: bool,
         task: &(dyn Fn(Range<usize>) + Sync),
     ) {
-        self.share_after(&mut || (), units, grain, wake, task);
-    }
-
-    /// The same, but this thread runs `errand` first, once any helpers can start.
-    pub fn share_after(
-        &self,
-        errand: &mut dyn FnMut(),
-        units: usize,
-        grain: usize,
-        wake: bool,
-        task: &(dyn Fn(Range<usize>) + Sync),
-    ) {
-        let mut errand = Some(errand);
-        let mut run_errand = || errand.take().into_iter().for_each(|errand| errand());
         let board = &*self.board;
         let helped = units > grain && (wake || board.awake.load(Relaxed) > 0);
         let threads = if helped { self.threads() } else { 1 };
         if threads == 1 {
-            run_errand();
             return task(0..units);
         }
         // While another caller has the crew, this one works alone.
         let mut first = 0;
         while self.busy.load(Relaxed) || self.busy.swap(true, Acquire) {
-            run_errand();
             if units - first * grain <= 2 * grain {
                 return task(first * grain..units);
             }
@@ -139,7 +123,6 @@ impl Crew {
                 pool.spawn(move || help(&board));
             }
         }
-        run_errand();
         job.work(0);
     }
 

@@ -102,27 +102,9 @@ impl Copier {
     /// # Safety
     /// The source is initialised from the walk's lowest byte to its highest, gaps included. Every
     /// run is writable from `dst`. The two sides are disjoint, and nothing else writes either.
-    #[inline]
     pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_after(|| (), src, dst, walk, pass) }
-    }
-
-    /// The same, but this thread first runs `errand`, once, while any helpers start.
-    ///
-    /// # Safety
-    /// As for [`copy`](Self::copy).
-    pub unsafe fn copy_after(
-        &self,
-        mut errand: impl FnMut(),
-        src: *const u8,
-        dst: *mut u8,
-        walk: &Walk,
-        pass: Option<Pass>,
-    ) {
         let rows = walk.rows();
         if rows * walk.run < SMALL && rows <= FEW_RUNS {
-            errand();
             // SAFETY: the caller's promise; this is the whole walk.
             return unsafe {
                 nest::copy(src.offset(walk.src), dst.offset(walk.dst), walk.run, &walk.axes)
@@ -130,20 +112,12 @@ impl Copier {
         }
         let stream = pass.is_some() || walk.bytes() >= STREAM;
         // SAFETY: the caller's promise.
-        unsafe {
-            self.copy_with(&mut errand, Ends { src, dst, stream, level: self.level }, walk, pass)
-        }
+        unsafe { self.copy_with(Ends { src, dst, stream, level: self.level }, walk, pass) }
     }
 
     /// # Safety
     /// As for [`copy`](Self::copy).
-    unsafe fn copy_with(
-        &self,
-        errand: &mut dyn FnMut(),
-        ends: Ends,
-        walk: &Walk,
-        pass: Option<Pass>,
-    ) {
+    unsafe fn copy_with(&self, ends: Ends, walk: &Walk, pass: Option<Pass>) {
         let traffic = traffic(walk);
         // The GPU writes staging at less than half its speed while cores still hold the lines.
         // Only a walk that reads in order tells which lines a thread has read.
@@ -153,7 +127,7 @@ impl Copier {
             && walk.axes.is_sorted_by_key(|axis| axis.src);
         let most = if demote { TASK.0 } else { TASK.1 };
         let task = || self.task(traffic, most);
-        let mut run = |work: &dyn Loop| {
+        let run = |work: &dyn Loop| {
             let units = work.units();
             let run = |part: Range<usize>| {
                 // SAFETY: the caller's promise; the crew hands out each unit once.
@@ -165,7 +139,6 @@ impl Copier {
                 store::finish(ends.stream);
             };
             if traffic < SHARE {
-                errand();
                 return run(0..units);
             }
             let grain = units.div_ceil(traffic.div_ceil(task())).next_power_of_two();
@@ -173,7 +146,7 @@ impl Copier {
                 Some(pass) => pass.crew || traffic >= WAKE,
                 None => self.pace.start(traffic) >= WAKE,
             };
-            self.crew.share_after(errand, units, grain, wake, &run);
+            self.crew.share(units, grain, wake, &run);
             if pass.is_none() {
                 self.pace.prolong();
             }

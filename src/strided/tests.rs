@@ -85,7 +85,7 @@ fn every_loop_matches_the_naive_one() {
             let mut dst = vec![0xEE; expected.len()];
             let ends = Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level };
             // SAFETY: the walk was laid out within both vectors.
-            unsafe { copier.copy_with(&mut || (), ends, &walk, pass) };
+            unsafe { copier.copy_with(ends, &walk, pass) };
             assert!(dst == expected, "seed {seed}, {level:?}, stream {stream}: {walk:?}");
         }
     }
