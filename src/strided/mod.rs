@@ -117,24 +117,35 @@ impl Copier {
 
     /// # Safety
     /// As for [`copy`](Self::copy).
-    unsafe fn copy_with(&self, ends: Ends, walk: &Walk, pass: Option<Pass>) {
-        let traffic = traffic(walk);
-        // The GPU writes staging at less than half its speed while cores still hold the lines.
-        // Only a walk that reads in order tells which lines a thread has read.
-        let demote = pass.is_some_and(|pass| pass.drains && pass.crew)
-            && self.threads() >= DEMOTING_THREADS
-            && walk.axes.first().is_none_or(|axis| axis.src > 0)
-            && walk.axes.is_sorted_by_key(|axis| axis.src);
-        let most = if demote { TASK.0 } else { TASK.1 };
+    unsafe fn copy_with(&self, mut ends: Ends, walk: &Walk, pass: Option<Pass>) {
+        let (traffic, long) = (traffic(walk), walk.axes.is_empty() || walk.run > lines::MAX_RUN);
+        // The GPU reaches staging at less than half its speed while cores still hold the lines.
+        // Only a walk that goes through it in order tells which lines a thread has touched.
+        let demote = match pass.filter(|pass| pass.crew && self.threads() >= DEMOTING_THREADS) {
+            Some(Pass { drains: true, .. }) => {
+                let upwards = walk.axes.first().is_none_or(|axis| axis.src > 0);
+                (upwards && walk.axes.is_sorted_by_key(|axis| axis.src)).then_some(ends.src.addr())
+            }
+            // Filling it through the shared cache spares a trip to memory and back.
+            Some(_) if long && store::can_demote() => {
+                ends.stream = false;
+                Some(ends.dst.addr())
+            }
+            _ => None,
+        };
+        let most = if demote.is_some() { TASK.0 } else { TASK.1 };
         let task = || self.task(traffic, most);
         let run = |work: &dyn Loop| {
             let units = work.units();
             let run = |part: Range<usize>| {
                 // SAFETY: the caller's promise; the crew hands out each unit once.
                 unsafe { work.run(ends, part.clone()) };
-                if demote {
+                if let Some(staging) = demote {
                     let unit = walk.bytes() / units;
-                    store::demote(ends.src.wrapping_add(part.start * unit), part.len() * unit);
+                    store::demote(
+                        std::ptr::without_provenance(staging + part.start * unit),
+                        part.len() * unit,
+                    );
                 }
                 store::finish(ends.stream);
             };
@@ -151,7 +162,7 @@ impl Copier {
                 self.pace.prolong();
             }
         };
-        if walk.axes.is_empty() || walk.run > lines::MAX_RUN {
+        if long {
             return run(&Rows { walk, ahead: pass.is_some_and(|pass| !pass.drains) });
         }
         let roles = Roles::new(walk);

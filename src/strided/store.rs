@@ -188,7 +188,7 @@ pub(super) fn finish(stream: bool) {
     }
 }
 
-pub(super) use arch::prefetch;
+pub(super) use arch::{can_demote, prefetch};
 
 #[cfg(target_arch = "x86_64")]
 mod arch {
@@ -241,6 +241,17 @@ mod arch {
         unsafe { _mm_sfence() }
     }
 
+    pub fn can_demote() -> bool {
+        // Not a `Once`, which a fork could leave locked. Asking is slow in a virtual machine.
+        thread_local!(static CLDEMOTE: bool = ask());
+        #[allow(unused_unsafe)] // Older compilers need it.
+        fn ask() -> bool {
+            // SAFETY: `cpuid` is part of x86-64.
+            unsafe { __cpuid(0).eax >= 7 && __cpuid_count(7, 0).ecx >> 25 & 1 == 1 }
+        }
+        CLDEMOTE.with(|has| *has)
+    }
+
     #[inline(always)]
     pub fn demote(address: *const u8) {
         // SAFETY: the hint never faults, and processors without it decode it as a no-op.
@@ -267,6 +278,10 @@ mod arch {
     }
 
     pub fn fence() {}
+
+    pub fn can_demote() -> bool {
+        false
+    }
 
     pub fn demote(_: *const u8) {}
 
