@@ -177,11 +177,6 @@ impl<T: Pod> Buffer<T> {
         self.as_view_mut().copy_from(src)
     }
 
-    /// See [`ViewMut::copy_blocks`].
-    pub fn copy_blocks(&mut self, src: &View<'_, T>, pairs: &[(usize, usize)]) -> Result<()> {
-        self.as_view_mut().copy_blocks(src, pairs)
-    }
-
     /// See [`ViewMut::fill`].
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.as_view_mut().fill(value)

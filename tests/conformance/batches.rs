@@ -110,7 +110,7 @@ pub fn a_great_many_pieces(target: Target) {
     let reversed = pending.unwrap().wait().unwrap();
     assert!(reversed.iter().rev().eq(&counting(COUNT)));
     let mut again = device.zeros(COUNT).unwrap();
-    again.copy_blocks(&View::from_slice(&reversed).unwrap(), &pairs).unwrap();
+    again.as_view_mut().copy_blocks(&View::from_slice(&reversed).unwrap(), &pairs).unwrap();
     assert!(again.to_vec().unwrap() == counting(COUNT));
 }
 
@@ -145,7 +145,7 @@ pub fn bad_batches_move_nothing(target: Target) {
     assert_eq!(out, [9; 7]);
 
     let mut arena = device.zeros::<u32>(9000).unwrap();
-    let far_apart = arena.copy_blocks(&buffer.as_view(), &[(1, 8999), (2, 8999)]);
+    let far_apart = arena.as_view_mut().copy_blocks(&buffer.as_view(), &[(1, 8999), (2, 8999)]);
     assert_error!(far_apart, Error::DuplicateBlock { index: 8999 });
 
     let huge = buffer.view(layout(&[1 << 60], &[0], 0)).unwrap();
