@@ -100,7 +100,7 @@ pub fn random_pieces(target: Target) {
     sweep!(many, target, 5200..5204, 21..23, &[0, 1, 2]);
 }
 
-/// More than a stream issues at once, and more than a blocking call keeps tables for.
+/// Many tables, or without kernels, more calls than a stream issues at once.
 pub fn a_great_many_pieces(target: Target) {
     const COUNT: usize = 300_000;
     let device = target.device();

@@ -55,6 +55,34 @@ fn each_call_fails_in_turn() {
 }
 
 #[test]
+fn an_unknown_error_from_a_wait_loses_the_device() {
+    with_fake("seed=3", || {
+        let mut lost = 0;
+        for nth in 1.. {
+            let mut device = Some(Device::cuda(0).unwrap());
+            fake::fail(nth, 999);
+            let result = tour(&mut device);
+            let ledger = fake::ledger();
+            fake::fail(0, 0);
+            assert_eq!(ledger.pending, 0, "work outlived call {nth}");
+            if let Err(Error::DeviceLost(error)) = result {
+                assert_eq!((error.call, error.status.0), ("cuStreamSynchronize", 999));
+                assert_eq!(tour(&mut device), result);
+                lost += 1;
+                continue;
+            } else if result.is_err() {
+                assert_error!(result, Error::Driver(error) if error.status.0 == 999);
+            }
+            tour(&mut device).unwrap();
+            if ledger.failure_in > 0 {
+                break;
+            }
+        }
+        assert!(lost > 5, "{lost}");
+    });
+}
+
+#[test]
 fn memory_that_runs_out_is_trimmed_and_asked_for_again() {
     with_fake(&format!("memory={},pinnable={}", 100 * MIB, 8 * MIB), || {
         let device = Device::cuda(0).unwrap();

@@ -3,7 +3,7 @@
 use crate::assert_error;
 use crate::common::fake::{self, with_fake};
 use crate::common::{counting, eventually, layout};
-use pitchline::{Device, Error, Layout, Rejected, Result};
+use pitchline::{Device, Error, Layout, Rejected, Result, ViewMut};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -154,5 +154,22 @@ fn submitting_never_frees_memory_to_get_staging() {
         stream.write(&mut buffer.as_view_mut(), counting(4)).unwrap();
         fake::resume();
         assert_eq!(buffer.to_vec().unwrap(), counting(4));
+    });
+}
+
+#[test]
+fn a_batch_may_have_more_tables_than_a_queue_takes() {
+    const COUNT: usize = 1_100_000;
+    with_fake("", || {
+        let device = Device::cuda(0).unwrap();
+        let (buffer, stream) = (device.upload(&counting(COUNT)).unwrap(), device.stream().unwrap());
+        let pairs: Vec<_> = (0..COUNT).map(|i| (COUNT - 1 - i, i)).collect();
+        let pending = stream.read_blocks(&buffer.as_view(), device.pinned(COUNT).unwrap(), &pairs);
+        let mut host = pending.unwrap().wait().unwrap();
+        assert!(host.iter().rev().eq(&counting(COUNT)) && fake::ledger().launches > 256);
+        host.fill(0);
+        let mut blocking = ViewMut::from_slice(&mut host).unwrap();
+        blocking.copy_blocks(&buffer.as_view(), &pairs).unwrap();
+        assert!(host.iter().rev().eq(&counting(COUNT)) && fake::ledger().launches > 512);
     });
 }
