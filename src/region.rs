@@ -70,7 +70,8 @@ impl Region<'_> {
         walk.pair(&src.layout, &self.layout, element)?;
         src.settle(Access::Read)?;
         self.settle(self.write)?;
-        // SAFETY: the caller's promise, and no stream is in the way. Each side is host memory or on the engine's device.
+        // SAFETY: the caller's promise, and no stream is in the way. Each side is host memory or
+        // on the engine's device.
         let copy = |walk: &Walk| unsafe { engine.copy(src.place, self.place, walk) };
         let Some(watcher) = watcher.filter(|_| walk.run > 0) else {
             return copy(&walk);

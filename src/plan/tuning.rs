@@ -26,7 +26,7 @@ pub(super) const EDGE_CHUNK: (usize, usize) = (512 * KIB, 2 * MIB);
 /// A chunk is at most this many times the bytes whose crossing hides its kernel: going down, and
 /// going up, where narrow writes slow the kernel.
 pub(super) const CHUNK_GROWTH: (usize, usize) = (16, 4);
-/// The same bounds when the host touches each chunk too: on one thread, and with the crew.
+/// The bounds of an edge chunk when the host touches each chunk too: on one thread, and with the crew.
 pub(super) const HOST_EDGE_CHUNK: [(usize, usize); 2] = [(128 * KIB, MIB), (512 * KIB, MIB)];
 /// The lanes of a pipeline without a host pass, and with one.
 pub(crate) const LANES: (usize, usize) = (2, 3);

@@ -19,9 +19,10 @@ use std::sync::Arc;
 
 /// A line of work on a device, which runs in order while its caller goes on.
 ///
-/// No call blocks, unless it allocates from a pool that must first make room. Work waits by itself for whatever else uses its buffers, on any stream, and
-/// blocking calls wait for it. Buffers, the stream and any [`Pending`] may be dropped at any time.
-/// Views must be of buffers on the stream's device; host memory is passed by value.
+/// No call blocks, unless it allocates from a pool that must first make room. Work waits by itself
+/// for whatever else uses its buffers, on any stream, and blocking calls wait for it. Buffers, the
+/// stream and any [`Pending`] may be dropped at any time. Views must be of buffers on the stream's
+/// device; host memory is passed by value.
 ///
 /// ```
 /// # use pitchline::Device;

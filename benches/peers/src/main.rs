@@ -77,7 +77,7 @@ fn main() -> Result<()> {
     cases.retain(|case| wanted(&case.name));
     let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
     let mut timer = Timer::new(options.idle);
-    let mut table = Table::new((!options.streams).then(|| options.calls.clone()));
+    let mut table = Table::new(options.calls.clone());
 
     let device = if options.cpu { Device::cpu() } else { Device::cuda(0)? };
     let cores = std::thread::available_parallelism()?.get();

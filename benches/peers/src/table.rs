@@ -12,8 +12,7 @@ struct Time {
 }
 
 pub struct Table {
-    /// The only ones wanted, if not all.
-    calls: Option<Vec<String>>,
+    calls: Vec<String>,
     times: Vec<Time>,
 }
 
@@ -25,12 +24,12 @@ fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
 }
 
 impl Table {
-    pub fn new(calls: Option<Vec<String>>) -> Self {
+    pub fn new(calls: Vec<String>) -> Self {
         Self { calls, times: Vec::new() }
     }
 
     pub fn wants(&self, call: &str) -> bool {
-        self.calls.as_ref().is_none_or(|calls| calls.iter().any(|wanted| wanted == call))
+        self.calls.iter().any(|wanted| wanted == call)
     }
 
     pub fn add(&mut self, call: &str, view: &str, who: &str, micros: f64) {

@@ -23,7 +23,7 @@ pub struct Stream {
 }
 
 impl State {
-    pub fn stream(&mut self, stream: CUstream) -> Status<usize> {
+    fn stream(&mut self, stream: CUstream) -> Status<usize> {
         let (handle, context) = (stream as usize, self.current()?);
         let ours = self.streams.get(&handle).is_some_and(|stream| stream.context == context);
         self.require(ours, "not a stream of the current context").map(|()| handle)
