@@ -2,8 +2,9 @@
 #![allow(unsafe_code)]
 
 use crate::layout::Walk;
+use crate::memory::Kind;
 use crate::plan::Means;
-use crate::{DeviceInfo, Memory, Result};
+use crate::{Advice, Advised, DeviceId, DeviceInfo, Memory, Result};
 use std::time::Duration;
 
 /// What every allocation is aligned to.
@@ -60,6 +61,11 @@ impl Queue {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Marker(pub usize);
 
+/// Back ends with the same domain reach each other's memory as their own. For CUDA it is the
+/// context, and for the host 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Domain(pub usize);
+
 /// A dense copy.
 #[derive(Clone, Copy)]
 pub(crate) struct Span {
@@ -81,6 +87,8 @@ pub(crate) enum Op<'a> {
     Spans(&'a [Span]),
     /// The copies in a pinned table of `plan::Cell`s, in any order, by the device's own cores.
     Table { cells: Place, count: usize },
+    /// Starts to move managed memory to a device that `takes_advice`.
+    Prefetch { place: Place, len: usize, to: DeviceId },
     /// Moves a marker here. Waits that were submitted before keep its old position.
     Record(Marker),
     /// Holds up the queue until a marker, which may be another GPU's, is reached.
@@ -97,8 +105,20 @@ impl Op<'_> {
     }
 }
 
+/// The provided methods are those of a device that has nothing to do for them.
 pub(crate) trait Backend: Send + Sync {
     fn info(&self) -> &DeviceInfo;
+
+    fn domain(&self) -> Domain;
+
+    fn free_memory(&self) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// Lets its work reach a peer's device memory, if the driver can. That may yet be broken.
+    fn connect(&self, _peer: &dyn Backend) -> Result<bool> {
+        Ok(false)
+    }
 
     /// What copies may use, as far as is known before `load_kernels`.
     fn means(&self) -> Means;
@@ -109,12 +129,39 @@ pub(crate) trait Backend: Send + Sync {
     /// Fails once the device is lost, or belongs to a parent process.
     fn check(&self) -> Result<()>;
 
-    /// Uninitialised memory, or `None` if it has run out.
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Option<u64>>;
+    /// Uninitialised memory of a kind that it has, or `None` if that has run out.
+    fn allocate(&self, kind: Kind, bytes: usize) -> Result<Option<u64>>;
+
+    /// Pins host memory as `Kind::Registered`. Returns false if no more can be pinned.
+    ///
+    /// # Safety
+    /// The range is mapped, and unless `read_only` writable, until it is released.
+    unsafe fn register(&self, _address: u64, _bytes: usize, _read_only: bool) -> Result<bool> {
+        Ok(true)
+    }
 
     /// # Safety
-    /// The arguments are those of one `allocate`, and the memory is never used again.
-    unsafe fn release(&self, memory: Memory, allocation: u64, bytes: usize);
+    /// The arguments are those of one `allocate` or `register`, and no work uses the memory again.
+    unsafe fn release(&self, kind: Kind, allocation: u64, bytes: usize);
+
+    /// Whether advice and prefetches may name `device`. Fails if there is none such.
+    fn takes_advice(&self, _device: DeviceId) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Sets or unsets advice on managed memory.
+    fn advise(&self, _place: Place, _len: usize, _advice: Advice, _set: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// Unsets all advice.
+    fn unadvise(&self, _place: Place, _len: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn advised(&self, _place: Place, _len: usize) -> Result<Advised> {
+        Ok(Advised::default())
+    }
 
     /// Whether anyone in the process has pinned this host address.
     fn is_pinned(&self, address: u64) -> bool;

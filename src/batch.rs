@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::backend::{Place, aligned_for};
-use crate::engine::{Batch, Block, Engine, Pieces};
+use crate::engine::{Batch, Block, Engine, Path, Pieces};
 use crate::layout::{Walk, byte_size};
 use crate::order::Access;
 use crate::{Buffer, Device, Layout, Memory, Pinned, Pod, Result, View};
@@ -34,7 +34,9 @@ impl Device {
         let mut results = Vec::new();
         // SAFETY: the batch reads the views, which no stream writes, and writes each part of the
         // block once. The parts escape only if it succeeds.
-        unsafe { self.engine().batch(pieces, || results = parts(&mut block, views, make)) }?;
+        unsafe {
+            pieces.path(self.engine()).pieces(pieces, || results = parts(&mut block, views, make))
+        }?;
         Ok(results)
     }
 }
@@ -52,6 +54,18 @@ pub(crate) struct Packing<'a, T> {
     views: &'a [View<'a, T>],
     dst: Place,
     used: usize,
+    bytes: usize,
+}
+
+impl<T> Packing<'_, T> {
+    /// That of the first view.
+    pub fn path<'e>(&self, engine: &'e Engine) -> Path<&'e Engine> {
+        Path::within(
+            engine,
+            self.views.first().map_or(self.dst, |view| view.region.place),
+            self.dst,
+        )
+    }
 }
 
 /// The blocks that a batch reads.
@@ -63,7 +77,7 @@ pub(crate) fn packed<'a, T: Pod>(
     views: &'a [View<'a, T>],
     memory: Memory,
 ) -> Result<(Block, Packing<'a, T>, Owners<'a>)> {
-    let (mut bytes, mut owners) = (0, Owners::new());
+    let (mut used, mut bytes, mut owners) = (0, 0usize, Owners::new());
     for view in views {
         let region = view.unwatched()?;
         let is_new =
@@ -72,19 +86,24 @@ pub(crate) fn packed<'a, T: Pod>(
             region.check_device(engine)?;
             owners.push((owner, Access::Read));
         }
-        pack(&mut bytes, view);
+        pack(&mut used, view);
+        bytes = bytes.saturating_add(view.bytes());
     }
     let block = match memory {
-        Memory::Device => engine.allocate(memory, byte_size::<u8>(bytes)?, align_of::<T>())?,
-        _ => engine.allocate_host(byte_size::<u8>(bytes)?, align_of::<T>())?,
+        Memory::Device => engine.allocate(memory, byte_size::<u8>(used)?, align_of::<T>())?,
+        _ => engine.allocate_host(byte_size::<u8>(used)?, align_of::<T>())?,
     };
-    let packing = Packing { views, dst: block.place(), used: 0 };
+    let packing = Packing { views, dst: block.place(), used: 0, bytes };
     Ok((block, packing, owners))
 }
 
 impl<T: Pod> Pieces for Packing<'_, T> {
     fn left(&self) -> usize {
         self.views.len()
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes
     }
 
     fn push_next(&mut self, count: usize, batch: &mut Batch) -> Result<()> {

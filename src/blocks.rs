@@ -3,7 +3,6 @@
 use crate::backend::Place;
 use crate::engine::{Batch, Pieces};
 use crate::layout::Walk;
-use crate::region::Region;
 use crate::{Error, Layout, Result};
 use std::collections::HashSet;
 
@@ -18,16 +17,14 @@ pub(crate) struct Pairs<'a> {
 
 impl<'a> Pairs<'a> {
     pub fn new(
-        src: &Region<'_>,
-        dst: &Region<'_>,
+        [src, dst]: [(Place, &Layout); 2],
         pairs: &'a [(usize, usize)],
         element: usize,
     ) -> Result<Self> {
-        let (from, to) =
-            (Blocks::new(&src.layout, &dst.layout)?, Blocks::new(&dst.layout, &src.layout)?);
+        let (from, to) = (Blocks::new(src.1, dst.1)?, Blocks::new(dst.1, src.1)?);
         // A step that overflows is one of a single block, and is never taken.
         let step = |blocks: &Blocks| blocks.step.wrapping_mul(element as isize);
-        let sides = [(src.place, step(&from)), (dst.place, step(&to))];
+        let sides = [(src.0, step(&from)), (dst.0, step(&to))];
         let none = Self { pairs: &[], sides, walk: Walk::dense(0) };
         if pairs.is_empty() {
             return Ok(none);
@@ -48,6 +45,10 @@ impl<'a> Pairs<'a> {
 impl Pieces for Pairs<'_> {
     fn left(&self) -> usize {
         self.pairs.len()
+    }
+
+    fn bytes(&self) -> usize {
+        self.pairs.len() * self.walk.bytes()
     }
 
     fn push_next(&mut self, count: usize, batch: &mut Batch) -> Result<()> {

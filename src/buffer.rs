@@ -7,7 +7,7 @@ use crate::host::PodVec;
 use crate::layout::{byte_size, resolve_range};
 use crate::order::Access;
 use crate::region::Region;
-use crate::{DeviceId, Error, Layout, Memory, Pinned, Plan, Rejected, Result, View, ViewMut};
+use crate::{Error, Layout, Memory, Pinned, Plan, Rejected, Result, View, ViewMut};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
@@ -25,7 +25,7 @@ pub struct Buffer<T> {
 
 impl<T: Pod> Buffer<T> {
     /// # Safety
-    /// `block` is device memory, aligned for `T`, with `len` elements that are only its own. Each
+    /// `block` is device or pinned memory, aligned for `T`, with `len` elements that are only its own. Each
     /// is written before it is read.
     #[inline]
     pub(crate) unsafe fn from_block(block: Block, len: usize) -> Self {
@@ -39,6 +39,29 @@ impl<T: Pod> Buffer<T> {
         let block = engine.allocate(Memory::Device, byte_size::<T>(len)?, align_of::<T>())?;
         // SAFETY: the block was made for this, and the rest is the caller's promise.
         Ok(unsafe { Self::from_block(block, len) })
+    }
+
+    /// # Safety
+    /// `block` is new, aligned for `T`, and holds `len` elements.
+    pub(crate) unsafe fn zeroed(block: Block, len: usize) -> Result<Self> {
+        // SAFETY: the caller's promise, and zeros are a valid `Pod`.
+        unsafe {
+            block.engine().set(block.place(), len * size_of::<T>(), 0)?;
+            Ok(Self::from_block(block, len))
+        }
+    }
+
+    pub(crate) fn block(&self) -> &Block {
+        &self.block
+    }
+
+    /// The same bytes as other elements.
+    ///
+    /// # Safety
+    /// They are aligned for `U`, and a whole number of those.
+    pub(crate) unsafe fn retyped<U: Pod>(self) -> Buffer<U> {
+        // SAFETY: the caller's promise, and any bytes are a valid `Pod`.
+        unsafe { Buffer::from_block(self.block, self.len * size_of::<T>() / size_of::<U>()) }
     }
 
     /// A buffer that escapes only if `write` succeeds, which must overwrite all of it.
@@ -119,7 +142,8 @@ impl<T: Pod> Buffer<T> {
         unsafe { ViewMut::from_region(self.region(Layout::flat(self.len))) }
     }
 
-    /// The elements themselves, if the buffer is on the CPU. It waits for streams that are in the way.
+    /// The elements themselves, if the buffer is on the CPU, mapped or managed. It waits for streams
+    /// that are in the way.
     pub fn as_slice(&self) -> Result<&[T]> {
         // SAFETY: the buffer owns this many initialised, aligned elements. No stream writes them,
         // and none can start to while it is borrowed.
@@ -177,6 +201,11 @@ impl<T: Pod> Buffer<T> {
         self.as_view_mut().copy_from(src)
     }
 
+    /// See [`ViewMut::copy_blocks`].
+    pub fn copy_blocks(&mut self, src: &View<'_, T>, pairs: &[(usize, usize)]) -> Result<()> {
+        self.as_view_mut().copy_blocks(src, pairs)
+    }
+
     /// See [`ViewMut::fill`].
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.as_view_mut().fill(value)
@@ -188,12 +217,15 @@ impl<T: Pod> Buffer<T> {
     }
 
     fn on_host(&self, access: Access) -> Result<*mut T> {
-        match self.block.engine().info().id {
-            DeviceId::Cpu => {
-                self.block.settle(access).map(|()| self.block.place().pointer(0).cast())
-            }
-            gpu => Err(Error::NotOnHost(gpu)),
+        let block = &self.block;
+        if self.is_empty() {
+            return Ok(std::ptr::dangling_mut());
+        } else if !block.is_on_host() {
+            return Err(Error::NotOnHost(block.engine().info().id));
         }
+        // A lost device may have left work half done, and a forked child may lack the pages.
+        block.settle(access).and_then(|()| block.engine().check())?;
+        Ok(block.place().pointer(0).cast())
     }
 
     fn range(&self, range: impl RangeBounds<usize>) -> Result<Layout> {

@@ -1,7 +1,9 @@
 //! Choosing and opening a device.
+#![allow(unsafe_code)]
 
 use crate::cuda::{self, Cuda};
 use crate::engine::{Engine, Settings};
+use crate::sys::CUcontext;
 use crate::{Device, Error, Result};
 
 /// Opens a [`Device`] with settings of its own.
@@ -58,8 +60,23 @@ impl DeviceBuilder {
 
     /// See [`Device::cuda`].
     pub fn cuda(&self, ordinal: usize) -> Result<Device> {
-        let gpu = Cuda::open(ordinal)?;
-        Ok(Device::new(&Engine::new(|_| gpu, &self.settings), None))
+        Cuda::open(ordinal).map(|gpu| self.open(gpu))
+    }
+
+    /// A GPU through a context that is not ours. A null one stands for this thread's current context.
+    ///
+    /// `owner` is dropped after our last use of the context, which may be on another thread and
+    /// after the last handle to the device has gone. Two contexts of one GPU are two devices.
+    ///
+    /// # Safety
+    /// The context lives until `owner` is dropped.
+    pub unsafe fn context(&self, context: CUcontext, owner: impl Send + 'static) -> Result<Device> {
+        // SAFETY: the caller's promise.
+        unsafe { Cuda::adopt(context, Box::new(owner)) }.map(|gpu| self.open(gpu))
+    }
+
+    fn open(&self, gpu: Cuda) -> Device {
+        Device::new(&Engine::new(|_| gpu, &self.settings), None)
     }
 
     fn chosen(&self) -> Result<Device> {

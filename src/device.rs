@@ -3,10 +3,11 @@
 
 use crate::engine::Engine;
 use crate::layout::{byte_size, element_size};
+use crate::memory::Kind;
 use crate::pool::{GRAIN, SEATS, seat};
 use crate::{
-    Buffer, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Memory, Pinned, Rejected, Result,
-    Stats, Stream, StreamBuilder, View, cuda,
+    Buffer, Capabilities, DeviceBuilder, DeviceId, DeviceInfo, Error, Layout, Memory, Pinned,
+    Rejected, Result, Stats, Stream, StreamBuilder, View, cuda,
 };
 use bytemuck::Pod;
 use std::fmt;
@@ -14,8 +15,8 @@ use std::sync::Arc;
 
 /// A GPU or the CPU, with its memory pools.
 ///
-/// Clones are cheap and share the pools. Opening a GPU twice gives separate pools, whose buffers
-/// can still be copied between. Memory goes back to the system when the last clone, buffer and
+/// Clones are cheap and share the pools. Opening a GPU twice gives separate pools.
+/// Memory goes back to the system when the last clone, buffer and
 /// pinned block are gone.
 #[derive(Clone)]
 pub struct Device {
@@ -83,9 +84,26 @@ impl Device {
         self.engine().warm_up()
     }
 
-    /// What the pools hold.
+    /// The bytes of the GPU's memory that no process has taken. Our pools' caches count as taken.
+    pub fn free_memory(&self) -> Result<Option<usize>> {
+        self.engine().free_memory()
+    }
+
+    /// Whether this device reaches the buffers of `peer` directly. If not, copies go through the host.
+    ///
+    /// The first question or copy enables peer access, and proves it with a few small copies.
+    pub fn can_reach(&self, peer: &Self) -> Result<bool> {
+        self.engine().reaches(peer.engine())
+    }
+
+    /// What the pools hold, and what has been copied.
     pub fn stats(&self) -> Stats {
         self.engine().stats()
+    }
+
+    /// Sets all counts to zero, and each pool's peak to what it holds now.
+    pub fn reset_stats(&self) {
+        self.engine().reset_stats();
     }
 
     /// Gives cached memory back, and any that was dropped in flight. The driver first waits for all
@@ -115,7 +133,25 @@ impl Device {
 
     /// A buffer of `len` zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::filled(self.engine(), len, Buffer::zero)
+        self.zeros_aligned(len, 1)
+    }
+
+    /// The same at a multiple of `align` bytes, a power of two. Any buffer is at a multiple of 256.
+    pub fn zeros_aligned<T: Pod>(&self, len: usize, align: usize) -> Result<Buffer<T>> {
+        self.zeros_in(Kind::Device, len, alignment::<T>(align)?)
+    }
+
+    /// A buffer of `len` zeros in pinned host memory, which kernels reach with no copy and
+    /// [`as_slice`](Buffer::as_slice) lends. It needs [`Capabilities::MAPPING`].
+    pub fn mapped<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.engine().require(Capabilities::MAPPING)?;
+        self.zeros_in(Kind::Pinned, len, align_of::<T>())
+    }
+
+    fn zeros_in<T: Pod>(&self, kind: Kind, len: usize, align: usize) -> Result<Buffer<T>> {
+        let block = self.engine().allocate(kind, byte_size::<T>(len)?, align)?;
+        // SAFETY: the block was made for this.
+        unsafe { Buffer::zeroed(block, len) }
     }
 
     /// A zeroed buffer for `shape`, and its layout, in which each step of the first axis is a
@@ -131,7 +167,12 @@ impl Device {
 
     /// `len` zeros in pinned host memory; in plain memory on the CPU device.
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
-        Pinned::zeroed(self.engine(), len)
+        self.pinned_aligned(len, 1)
+    }
+
+    /// The same at a multiple of `align` bytes, a power of two.
+    pub fn pinned_aligned<T: Pod>(&self, len: usize, align: usize) -> Result<Pinned<T>> {
+        Pinned::zeroed(self.engine(), Kind::Pinned, len, alignment::<T>(align)?)
     }
 
     /// A buffer with whatever its memory held before.
@@ -170,6 +211,12 @@ impl Device {
     pub fn stream_builder(&self) -> StreamBuilder<'_> {
         StreamBuilder::new(self)
     }
+}
+
+/// What was asked for, or more if `T` needs it.
+fn alignment<T>(align: usize) -> Result<usize> {
+    let valid = align.is_power_of_two() && align <= 1 << 30;
+    if valid { Ok(align.max(align_of::<T>())) } else { Err(Error::BadAlignment(align)) }
 }
 
 impl fmt::Display for Device {

@@ -1,7 +1,7 @@
 //! The one error type.
 
 use crate::sys::{CUresult, CallError, LoadError};
-use crate::{DeviceId, Layout, Memory};
+use crate::{Capabilities, DType, DeviceId, Layout, Memory};
 use std::fmt;
 
 /// A result whose error is [`Error`].
@@ -47,11 +47,8 @@ pub enum Error {
     #[error("the element type {0} is zero-sized, so there is nothing to store")]
     ZeroSizedElement(&'static str),
     #[error(
-        "the source is on {src} and the destination on {dst}; read it to the host, then write it"
-    )]
-    ForeignDevice { src: DeviceId, dst: DeviceId },
-    #[error(
-        "this belongs to {found}, and the call is on {expected}; use that device or its stream"
+        "this belongs to {found}, and the call is on another device or context, {expected}; \
+         use the owner or one of its streams"
     )]
     WrongDevice { found: DeviceId, expected: DeviceId },
     #[error(
@@ -75,6 +72,20 @@ pub enum Error {
     HostAllocation { requested: usize },
     #[error("{bytes} bytes are no whole number of {element}-byte elements")]
     PartialElement { bytes: usize, element: usize },
+    #[error("an alignment of {0} is not a power of two up to 2^30")]
+    BadAlignment(usize),
+    #[error("there can be no {bytes} bytes at {address:#x}; check the pointer and the length")]
+    BadAddress { address: usize, bytes: usize },
+    #[error("some of the {bytes} bytes at {address:#x} are pinned already; use them as they are")]
+    AlreadyRegistered { address: usize, bytes: usize },
+    #[error("{device} lacks the capability {needs}; check its capabilities, and copy instead")]
+    Unsupported { device: DeviceId, needs: Capabilities },
+    #[error("the elements are {found}, and were asked for as {expected}")]
+    WrongDType { found: DType, expected: DType },
+    #[error("{0:?} names no element type; use one such as u8, f16, bf16 or float32")]
+    BadDTypeName(String),
+    #[error("this thread has no current CUDA context; name one, or open the GPU by its ordinal")]
+    NoContext,
     #[error("the buffer is on {0}, whose memory the host cannot borrow; read it instead")]
     NotOnHost(DeviceId),
     #[error("the progress callback cancelled the copy after {done} of {total} bytes")]

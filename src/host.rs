@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::layout::{element_size, resolve_range};
-use crate::{Layout, Pinned, Result, View, ViewMut};
+use crate::{Layout, Pinned, Registered, Result, View, ViewMut, WriteCombined};
 use bytemuck::Pod;
 use sealed::{Flat, Memory, MemoryMut};
 use std::ops::Range;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 ///
 /// | Type | Is |
 /// |-|-|
-/// | `Pinned<T>` | The fastest: the GPU needs no help from a thread |
+/// | `Pinned<T>`, `Registered<T>`, `WriteCombined<T>` | The fastest: the GPU needs no help from a thread |
 /// | `Vec<T>` | Ordinary memory |
 /// | `Arc<A>`, where `A: AsRef<[T]>` | Shared memory of any kind, such as a mapped file |
 /// | [`Bytes`] | A range of any source of bytes, as elements |
@@ -21,8 +21,8 @@ pub trait Source<T>: Memory<T> {}
 
 impl<T, S: Memory<T>> Source<T> for S {}
 
-/// Host memory that a [`Stream`](crate::Stream) can read into: a `Pinned<T>`, a `Vec<T>`, or a pair
-/// of either and a [`Layout`].
+/// Host memory that a [`Stream`](crate::Stream) can read into: a `Pinned<T>`, a `Registered<T>`, a
+/// `Vec<T>`, or a pair of one and a [`Layout`].
 pub trait Sink<T>: MemoryMut<T> {}
 
 impl<T, S: MemoryMut<T>> Sink<T> for S {}
@@ -70,14 +70,14 @@ pub(crate) fn view_mut<T: Pod>(sink: &mut impl Sink<T>) -> Result<ViewMut<'_, T>
 }
 
 macro_rules! owned_slices {
-    ($($type:ident $(: $bound:ident)?),*) => {$(
-        impl<T: Pod $(+ $bound)?> Memory<T> for $type<T> {
+    ($($type:ident $(<$host:ident>)? $(: $bound:ident)?),*) => {$(
+        impl<T: Pod $(+ $bound)? $(, $host: 'static)?> Memory<T> for $type<T $(, $host)?> {
             fn bytes(&self) -> Result<&[u8]> {
                 Ok(bytemuck::cast_slice(self))
             }
         }
 
-        impl<T: Pod $(+ $bound)?> MemoryMut<T> for $type<T> {
+        impl<T: Pod $(+ $bound)? $(, $host: 'static)?> MemoryMut<T> for $type<T $(, $host)?> {
             fn elements(&mut self) -> &mut [T] {
                 self
             }
@@ -85,10 +85,18 @@ macro_rules! owned_slices {
     )*};
 }
 
-owned_slices!(Vec: Send, Pinned);
+owned_slices!(Vec: Send, Pinned, Registered<H>);
+
+// Not `Flat`: the host would read it to resolve a layout.
+impl<T: Pod> Memory<T> for WriteCombined<T> {
+    fn bytes(&self) -> Result<&[u8]> {
+        self.0.bytes()
+    }
+}
 
 impl<T> Flat for Vec<T> {}
 impl<T> Flat for Pinned<T> {}
+impl<T: Pod, H> Flat for Registered<T, H> {}
 impl<A: ?Sized> Flat for Arc<A> {}
 impl<S> Flat for Bytes<S> {}
 

@@ -26,6 +26,15 @@
 #[path = "../sys/mod.rs"]
 pub mod sys;
 
+/// A `tracing` event at a level, if that feature is on.
+macro_rules! event {
+    ($level:ident, $($fields:tt)*) => {{
+        #[cfg(feature = "tracing")]
+        tracing::event!(tracing::Level::$level, $($fields)*);
+    }};
+}
+
+mod advice;
 mod backend;
 mod batch;
 mod blocks;
@@ -34,13 +43,17 @@ mod builder;
 mod cpu;
 mod cuda;
 mod device;
+mod dtype;
+mod dyn_buffer;
 mod engine;
 mod error;
 mod event;
+mod forecast;
 mod fork;
 mod host;
 mod info;
 mod layout;
+mod managed;
 mod memory;
 mod order;
 mod pending;
@@ -49,30 +62,38 @@ mod plan;
 mod pool;
 mod progress;
 mod region;
+mod registered;
 mod stats;
 mod stream;
 mod strided;
 mod view;
 mod view_mut;
+mod write_combined;
 
+pub use advice::{Advice, Advised};
 pub use buffer::Buffer;
 pub use builder::DeviceBuilder;
 pub use bytemuck::Pod;
 pub use device::Device;
+pub use dtype::{DType, Element};
+pub use dyn_buffer::DynBuffer;
 pub use error::{Error, Rejected, Result};
 pub use event::Event;
+pub use forecast::Plan;
 pub use host::{Bytes, Sink, Source};
-pub use info::{DeviceId, DeviceInfo};
+pub use info::{Capabilities, DeviceId, DeviceInfo};
 pub use layout::Layout;
+pub use managed::Managed;
 pub use memory::Memory;
 pub use pending::Pending;
 pub use pinned::Pinned;
-pub use plan::Plan;
 pub use progress::Progress;
-pub use stats::{PoolStats, Stats};
+pub use registered::{Registered, Registration};
+pub use stats::{Direction, PoolStats, Route, Stats, Transfers};
 pub use stream::{Stream, StreamBuilder};
 pub use view::View;
 pub use view_mut::ViewMut;
+pub use write_combined::WriteCombined;
 
 use static_assertions::assert_impl_all;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -80,6 +101,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 assert_impl_all!(Device: Send, Sync, Clone);
 assert_impl_all!(Buffer<u8>: Send, Sync);
 assert_impl_all!(Pinned<u8>: Send, Sync);
+assert_impl_all!(Managed<u8>: Send, Sync);
+assert_impl_all!(Registered<u8>: Send, Sync);
+assert_impl_all!(Plan: Send, Sync);
 assert_impl_all!(View<'static, u8>: Send, Sync);
 assert_impl_all!(ViewMut<'static, u8>: Send, Sync);
 assert_impl_all!(Stream: Send, Sync);

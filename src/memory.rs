@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Memory {
-    /// What a [`Buffer`](crate::Buffer) holds.
+    /// The GPU's own memory, and [`Managed`](crate::Managed) memory.
     Device,
     /// Host memory that the GPU reaches directly.
     Pinned,
@@ -21,5 +21,40 @@ impl fmt::Display for Memory {
             Self::Pinned => "pinned",
             Self::Pageable => "pageable",
         })
+    }
+}
+
+/// What an allocation is, within the pool of its [`Memory`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Device,
+    Managed,
+    Pinned,
+    WriteCombined,
+    /// A user's memory, pinned where it is. It is never handed out again.
+    Registered,
+    Pageable,
+}
+
+impl Kind {
+    /// Its pool, and what it is to a copy.
+    #[inline]
+    pub fn memory(self) -> Memory {
+        match self {
+            Self::Device | Self::Managed => Memory::Device,
+            Self::Pinned | Self::WriteCombined | Self::Registered => Memory::Pinned,
+            Self::Pageable => Memory::Pageable,
+        }
+    }
+}
+
+impl From<Memory> for Kind {
+    #[inline]
+    fn from(memory: Memory) -> Self {
+        match memory {
+            Memory::Device => Self::Device,
+            Memory::Pinned => Self::Pinned,
+            Memory::Pageable => Self::Pageable,
+        }
     }
 }

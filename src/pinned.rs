@@ -3,6 +3,7 @@
 
 use crate::engine::{Block, Engine};
 use crate::layout::{byte_size, resolve_range};
+use crate::memory::Kind;
 use crate::{Memory, Result};
 use bytemuck::Pod;
 use std::marker::PhantomData;
@@ -19,12 +20,13 @@ pub struct Pinned<T> {
 }
 
 impl<T: Pod> Pinned<T> {
-    pub(crate) fn zeroed(engine: &Engine, len: usize) -> Result<Self> {
-        // SAFETY: the block is ours and of this size, and zeros are a valid `Pod`.
+    /// `kind` is of pinned memory, and `align` suits `T`.
+    pub(crate) fn zeroed(engine: &Engine, kind: Kind, len: usize, align: usize) -> Result<Self> {
+        let block = engine.allocate(kind, byte_size::<T>(len)?, align)?;
+        // SAFETY: the block was made for this, and zeros are a valid `Pod`.
         unsafe {
-            let pinned = Self::uninit(engine, len)?;
-            engine.copier().set(pinned.block.place().pointer(0), len * size_of::<T>(), 0);
-            Ok(pinned)
+            engine.set(block.place(), len * size_of::<T>(), 0)?;
+            Ok(Self::from_block(block, len))
         }
     }
 

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
-use crate::engine::{Block, Engine};
+use crate::engine::{Block, Engine, Path};
 use crate::layout::Walk;
 use crate::order::Access;
 use crate::plan::progress_steps;
@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 #[derive(Clone)]
 pub(crate) struct Region<'a> {
-    /// The block whose device memory this is. Host memory has none.
+    /// The block of the buffer that this is. A host slice has none.
     pub owner: Option<&'a Block>,
     /// How writing it affects that block.
     pub write: Access,
@@ -35,12 +35,7 @@ impl Region<'_> {
     /// Fails if it is on another device.
     #[inline]
     pub fn check_device(&self, engine: &Engine) -> Result<()> {
-        match self.owner.map(Block::engine).filter(|owner| !owner.is(engine)) {
-            Some(owner) if owner.info().id != engine.info().id => {
-                Err(Error::WrongDevice { found: owner.info().id, expected: engine.info().id })
-            }
-            _ => Ok(()),
-        }
+        self.owner.map_or(Ok(()), |owner| engine.check_home(owner.engine()))
     }
 
     /// Waits until no stream is in the way of `access`.
@@ -65,42 +60,44 @@ impl Region<'_> {
         element: usize,
         watcher: Option<Watcher<'_>>,
     ) -> Result<()> {
-        let engine = self.engine_with(src)?;
+        let path = self.path_from(src);
         let mut walk = Walk::dense(0);
         walk.pair(&src.layout, &self.layout, element)?;
         src.settle(Access::Read)?;
         self.settle(self.write)?;
-        // SAFETY: the caller's promise, and no stream is in the way. Each side is host memory or
-        // on the engine's device.
-        let copy = |walk: &Walk| unsafe { engine.copy(src.place, self.place, walk) };
-        let Some(watcher) = watcher.filter(|_| walk.run > 0) else {
-            return copy(&walk);
-        };
-        // The watcher runs between whole copies, so nothing is under way if it panics or cancels.
-        let (mut done, total) = (0, walk.bytes());
-        for step in &progress_steps(&walk, src.owner.is_none() && self.owner.is_some(), element) {
-            copy(step)?;
-            done += step.bytes();
-            if watcher(Progress { done, total }).is_break() && done < total {
-                return Err(Error::Cancelled { done, total });
+        path.count(walk.bytes(), |taken| {
+            // SAFETY: the caller's promise, and no stream is in the way.
+            let mut copy = |walk: &Walk| unsafe { path.copy(walk, false, taken) };
+            let Some(watcher) = watcher.filter(|_| walk.run > 0) else {
+                return copy(&walk);
+            };
+            // The watcher runs between whole copies, so nothing is under way if it panics or cancels.
+            let (mut done, total) = (0, walk.bytes());
+            for step in &progress_steps(&walk, src.owner.is_none() && self.owner.is_some(), element)
+            {
+                copy(step)?;
+                done += step.bytes();
+                if watcher(Progress { done, total }).is_break() && done < total {
+                    return Err(Error::Cancelled { done, total });
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     pub fn plan_from(&self, src: &Region<'_>, element: usize) -> Result<Plan> {
-        let engine = self.engine_with(src)?;
-        engine.plan(src.place, self.place, Walk::between(&src.layout, &self.layout, element)?)
+        Plan::new(
+            self.path_from(src).to_owned(),
+            Walk::between(&src.layout, &self.layout, element)?,
+        )
     }
 
-    /// The engine that reaches both sides.
-    pub fn engine_with<'e>(&'e self, src: &'e Region<'_>) -> Result<&'e Engine> {
+    #[inline]
+    pub fn path_from<'e>(&'e self, src: &'e Region<'_>) -> Path<&'e Engine> {
         match (src.owner.map(Block::engine), self.owner.map(Block::engine)) {
-            (Some(from), Some(to)) if from.info().id != to.info().id => {
-                Err(Error::ForeignDevice { src: from.info().id, dst: to.info().id })
-            }
-            (Some(from), None) => Ok(from),
-            _ => Ok(self.engine()),
+            (Some(from), Some(to)) => Path::between(from, src.place, to, self.place),
+            (Some(from), None) => Path::within(from, src.place, self.place),
+            (None, _) => Path::within(self.engine(), src.place, self.place),
         }
     }
 }

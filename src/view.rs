@@ -3,7 +3,7 @@
 
 use crate::backend::Place;
 use crate::engine::Engine;
-use crate::layout::element_size;
+use crate::layout::{element_size, whole_elements};
 use crate::progress::Watcher;
 use crate::region::Region;
 use crate::{Buffer, Device, Error, Layout, Memory, Pinned, Plan, Progress, Result};
@@ -46,16 +46,20 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// All of `bytes`, as one axis.
     pub(crate) fn from_whole_bytes(bytes: &'a [u8]) -> Result<Self> {
-        let element = element_size::<T>()?;
-        if !bytes.len().is_multiple_of(element) {
-            return Err(Error::PartialElement { bytes: bytes.len(), element });
-        }
-        Self::from_bytes(bytes, Layout::flat(bytes.len() / element))
+        Self::from_bytes(bytes, Layout::flat(whole_elements(bytes.len(), element_size::<T>()?)?))
     }
 
     /// A whole host slice, as one axis.
     pub fn from_slice(data: &'a [T]) -> Result<Self> {
-        Self::new(data, Layout::flat(data.len()))
+        element_size::<T>().map(|_| Self::whole(data))
+    }
+
+    /// The same where `T` is known to have a size.
+    #[inline]
+    pub(crate) fn whole(data: &'a [T]) -> Self {
+        let region = Region::host(Place::host(data.as_ptr()), Layout::flat(data.len()));
+        // SAFETY: these are the slice's elements, and it is borrowed for `'a`.
+        unsafe { Self::from_region(region) }
     }
 
     /// # Safety
@@ -141,7 +145,7 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(out)
     }
 
-    /// Copies into a new buffer. A view of a buffer must be on `device` already.
+    /// Copies into a new buffer.
     pub fn to_buffer(&self, device: &Device) -> Result<Buffer<T>> {
         Buffer::filled(device.engine(), self.len(), |buffer| buffer.copy_from(self))
     }

@@ -55,7 +55,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         unsafe { View::from_region(self.region.clone()) }
     }
 
-    /// Copies `src` here, in any direction. Two buffers must be on the same device.
+    /// Copies `src` here, in any direction and between any two devices.
     ///
     /// The shapes must be equal, except that a single axis, such as a slice or a whole buffer,
     /// stands for any shape with as many elements, in row-major order.
@@ -90,12 +90,14 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// ```
     pub fn copy_blocks(&mut self, src: &View<'_, T>, pairs: &[(usize, usize)]) -> Result<()> {
         let (src, dst) = (src.unwatched()?, &self.region);
-        let (engine, pairs) = (dst.engine_with(src)?, Pairs::new(src, dst, pairs, size_of::<T>())?);
+        let path = dst.path_from(src);
+        let pairs =
+            Pairs::new([(path.src, &src.layout), (path.dst, &dst.layout)], pairs, size_of::<T>())?;
         src.settle(Access::Read)?;
         dst.settle(Access::Write)?;
         // SAFETY: the pieces are parts of the views, which no stream is in the way of, and none is
         // written twice.
-        unsafe { engine.batch(pairs, || ()) }
+        unsafe { path.pieces(pairs, || ()) }
     }
 
     /// Sets every element to `value`.

@@ -3,6 +3,13 @@ pub const CU_STREAM_NON_BLOCKING: u32 = 1;
 pub const CU_EVENT_DISABLE_TIMING: u32 = 2;
 pub const CU_MEMHOSTALLOC_PORTABLE: u32 = 1;
 pub const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
+pub const CU_MEMHOSTALLOC_WRITECOMBINED: u32 = 4;
+pub const CU_MEMHOSTREGISTER_PORTABLE: u32 = 1;
+pub const CU_MEMHOSTREGISTER_DEVICEMAP: u32 = 2;
+pub const CU_MEMHOSTREGISTER_READ_ONLY: u32 = 8;
+pub const CU_MEM_ATTACH_GLOBAL: u32 = 1;
+pub const CU_DEVICE_CPU: i32 = -1;
+pub const CU_DEVICE_INVALID: i32 = -2;
 pub type CUdevice = ::core::ffi::c_int;
 pub type CUdeviceptr = ::core::ffi::c_ulonglong;
 #[repr(C)]
@@ -54,6 +61,7 @@ impl CUresult {
     pub const CUDA_ERROR_INVALID_CONTEXT: CUresult = CUresult(201);
     pub const CUDA_ERROR_NO_BINARY_FOR_GPU: CUresult = CUresult(209);
     pub const CUDA_ERROR_ECC_UNCORRECTABLE: CUresult = CUresult(214);
+    pub const CUDA_ERROR_PEER_ACCESS_UNSUPPORTED: CUresult = CUresult(217);
     pub const CUDA_ERROR_INVALID_PTX: CUresult = CUresult(218);
     pub const CUDA_ERROR_JIT_COMPILER_NOT_FOUND: CUresult = CUresult(221);
     pub const CUDA_ERROR_UNSUPPORTED_PTX_VERSION: CUresult = CUresult(222);
@@ -64,8 +72,11 @@ impl CUresult {
     pub const CUDA_ERROR_NOT_READY: CUresult = CUresult(600);
     pub const CUDA_ERROR_ILLEGAL_ADDRESS: CUresult = CUresult(700);
     pub const CUDA_ERROR_LAUNCH_TIMEOUT: CUresult = CUresult(702);
+    pub const CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED: CUresult = CUresult(704);
     pub const CUDA_ERROR_CONTEXT_IS_DESTROYED: CUresult = CUresult(709);
     pub const CUDA_ERROR_ASSERT: CUresult = CUresult(710);
+    pub const CUDA_ERROR_TOO_MANY_PEERS: CUresult = CUresult(711);
+    pub const CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED: CUresult = CUresult(712);
     pub const CUDA_ERROR_HARDWARE_STACK_ERROR: CUresult = CUresult(714);
     pub const CUDA_ERROR_ILLEGAL_INSTRUCTION: CUresult = CUresult(715);
     pub const CUDA_ERROR_MISALIGNED_ADDRESS: CUresult = CUresult(716);
@@ -91,11 +102,38 @@ impl CUdevice_attribute {
     pub const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: CUdevice_attribute = CUdevice_attribute(
         16,
     );
+    pub const CU_DEVICE_ATTRIBUTE_INTEGRATED: CUdevice_attribute = CUdevice_attribute(
+        18,
+    );
     pub const CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY: CUdevice_attribute = CUdevice_attribute(
         19,
     );
+    pub const CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: CUdevice_attribute = CUdevice_attribute(
+        40,
+    );
     pub const CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: CUdevice_attribute = CUdevice_attribute(
         41,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: CUdevice_attribute = CUdevice_attribute(
+        83,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS: CUdevice_attribute = CUdevice_attribute(
+        89,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: CUdevice_attribute = CUdevice_attribute(
+        91,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED: CUdevice_attribute = CUdevice_attribute(
+        99,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES: CUdevice_attribute = CUdevice_attribute(
+        100,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED: CUdevice_attribute = CUdevice_attribute(
+        113,
+    );
+    pub const CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: CUdevice_attribute = CUdevice_attribute(
+        115,
     );
 }
 #[repr(transparent)]
@@ -129,10 +167,40 @@ impl CUstreamCaptureMode {
 pub struct CUstreamCaptureMode(pub ::core::ffi::c_uint);
 impl CUmemLocationType {
     pub const CU_MEM_LOCATION_TYPE_INVALID: CUmemLocationType = CUmemLocationType(0);
+    pub const CU_MEM_LOCATION_TYPE_DEVICE: CUmemLocationType = CUmemLocationType(1);
+    pub const CU_MEM_LOCATION_TYPE_HOST: CUmemLocationType = CUmemLocationType(2);
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemLocationType(pub ::core::ffi::c_uint);
+impl CUmem_advise {
+    pub const CU_MEM_ADVISE_SET_READ_MOSTLY: CUmem_advise = CUmem_advise(1);
+    pub const CU_MEM_ADVISE_UNSET_READ_MOSTLY: CUmem_advise = CUmem_advise(2);
+    pub const CU_MEM_ADVISE_SET_PREFERRED_LOCATION: CUmem_advise = CUmem_advise(3);
+    pub const CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION: CUmem_advise = CUmem_advise(4);
+    pub const CU_MEM_ADVISE_SET_ACCESSED_BY: CUmem_advise = CUmem_advise(5);
+    pub const CU_MEM_ADVISE_UNSET_ACCESSED_BY: CUmem_advise = CUmem_advise(6);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmem_advise(pub ::core::ffi::c_uint);
+impl CUmem_range_attribute {
+    pub const CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY: CUmem_range_attribute = CUmem_range_attribute(
+        1,
+    );
+    pub const CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION: CUmem_range_attribute = CUmem_range_attribute(
+        2,
+    );
+    pub const CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY: CUmem_range_attribute = CUmem_range_attribute(
+        3,
+    );
+    pub const CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION: CUmem_range_attribute = CUmem_range_attribute(
+        4,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmem_range_attribute(pub ::core::ffi::c_uint);
 impl CUmemcpySrcAccessOrder {
     pub const CU_MEMCPY_SRC_ACCESS_ORDER_STREAM: CUmemcpySrcAccessOrder = CUmemcpySrcAccessOrder(
         1,
@@ -141,6 +209,11 @@ impl CUmemcpySrcAccessOrder {
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemcpySrcAccessOrder(pub ::core::ffi::c_uint);
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct CUuuid {
+    pub bytes: [::core::ffi::c_char; 16usize],
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct CUDA_MEMCPY2D {
@@ -250,12 +323,18 @@ driver_api! {
         capacity: ::core::ffi::c_int,
         device: CUdevice,
     ) -> CUresult;
+    pub fn cuDeviceGetUuid_v2(uuid: *mut CUuuid, device: CUdevice) -> CUresult;
     pub fn cuDeviceGetAttribute(
         value: *mut ::core::ffi::c_int,
         attribute: CUdevice_attribute,
         device: CUdevice,
     ) -> CUresult;
     pub fn cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice) -> CUresult;
+    pub fn cuDeviceCanAccessPeer(
+        can: *mut ::core::ffi::c_int,
+        device: CUdevice,
+        peer: CUdevice,
+    ) -> CUresult;
     pub fn cuDevicePrimaryCtxRetain(
         context: *mut CUcontext,
         device: CUdevice,
@@ -264,7 +343,13 @@ driver_api! {
     pub fn cuCtxGetCurrent(context: *mut CUcontext) -> CUresult;
     pub fn cuCtxPushCurrent_v2(context: CUcontext) -> CUresult;
     pub fn cuCtxPopCurrent_v2(context: *mut CUcontext) -> CUresult;
+    pub fn cuCtxGetDevice(device: *mut CUdevice) -> CUresult;
+    pub fn cuCtxEnablePeerAccess(
+        peer: CUcontext,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult;
     pub fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode) -> CUresult;
+    pub fn cuMemGetInfo_v2(available: *mut usize, total: *mut usize) -> CUresult;
     pub fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize) -> CUresult;
     pub fn cuMemFree_v2(address: CUdeviceptr) -> CUresult;
     pub fn cuMemHostAlloc(
@@ -273,11 +358,54 @@ driver_api! {
         flags: ::core::ffi::c_uint,
     ) -> CUresult;
     pub fn cuMemFreeHost(address: *mut ::core::ffi::c_void) -> CUresult;
+    pub fn cuMemHostRegister_v2(
+        address: *mut ::core::ffi::c_void,
+        bytes: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult;
+    pub fn cuMemHostUnregister(address: *mut ::core::ffi::c_void) -> CUresult;
     pub fn cuPointerGetAttributes(
         count: ::core::ffi::c_uint,
         attributes: *mut CUpointer_attribute,
         values: *mut *mut ::core::ffi::c_void,
         address: CUdeviceptr,
+    ) -> CUresult;
+    pub fn cuMemAllocManaged(
+        address: *mut CUdeviceptr,
+        bytes: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> CUresult;
+    pub fn cuMemAdvise(
+        address: CUdeviceptr,
+        bytes: usize,
+        advice: CUmem_advise,
+        device: CUdevice,
+    ) -> CUresult;
+    pub fn cuMemAdvise_v2(
+        address: CUdeviceptr,
+        bytes: usize,
+        advice: CUmem_advise,
+        location: CUmemLocation,
+    ) -> CUresult;
+    pub fn cuMemPrefetchAsync(
+        address: CUdeviceptr,
+        bytes: usize,
+        device: CUdevice,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuMemPrefetchAsync_v2(
+        address: CUdeviceptr,
+        bytes: usize,
+        location: CUmemLocation,
+        flags: ::core::ffi::c_uint,
+        stream: CUstream,
+    ) -> CUresult;
+    pub fn cuMemRangeGetAttribute(
+        values: *mut ::core::ffi::c_void,
+        capacity: usize,
+        attribute: CUmem_range_attribute,
+        address: CUdeviceptr,
+        bytes: usize,
     ) -> CUresult;
     pub fn cuStreamCreate(stream: *mut CUstream, flags: ::core::ffi::c_uint) -> CUresult;
     pub fn cuStreamCreateWithPriority(

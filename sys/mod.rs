@@ -39,6 +39,19 @@ bitflags::bitflags! {
         const PORTABLE = CU_MEMHOSTALLOC_PORTABLE;
         /// Reachable from kernels.
         const DEVICE_MAP = CU_MEMHOSTALLOC_DEVICEMAP;
+        /// Not cached by the host.
+        const WRITE_COMBINED = CU_MEMHOSTALLOC_WRITECOMBINED;
+    }
+
+    /// Flags of [`Api::cuMemHostRegister_v2`].
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct HostRegisterFlags: u32 {
+        /// Pinned for every context.
+        const PORTABLE = CU_MEMHOSTREGISTER_PORTABLE;
+        /// Reachable from kernels.
+        const DEVICE_MAP = CU_MEMHOSTREGISTER_DEVICEMAP;
+        /// The GPU only reads it.
+        const READ_ONLY = CU_MEMHOSTREGISTER_READ_ONLY;
     }
 
     /// Flags of [`Api::cuStreamCreate`].

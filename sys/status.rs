@@ -43,6 +43,10 @@ statuses! {
     false: CUDA_ERROR_JIT_COMPILER_NOT_FOUND | CUDA_ERROR_JIT_COMPILATION_DISABLED
         => "the driver's PTX compiler is missing or disabled",
     false: CUDA_ERROR_NOT_FOUND => "the symbol is missing; a newer driver may have it",
+    false: CUDA_ERROR_PEER_ACCESS_UNSUPPORTED | CUDA_ERROR_TOO_MANY_PEERS
+        => "this GPU cannot reach the other's memory",
+    false: CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED | CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+        => "that was done before",
     false: CUDA_ERROR_NOT_READY => "the work has not finished",
     false: CUDA_ERROR_NOT_SUPPORTED => "this driver or GPU does not have the feature",
     false: CUDA_ERROR_SYSTEM_NOT_READY

@@ -17,6 +17,11 @@ macro_rules! driver_api {
                 }
             }
 
+            /// Whether the driver has the function of this name.
+            pub fn has(&self, name: &str) -> bool {
+                [$((stringify!($name), self.$name.is_some())),*].contains(&(name, true))
+            }
+
             $(
                 #[doc = concat!("Calls `", stringify!($name), "`.")]
                 ///

@@ -3,10 +3,11 @@
 
 pub(crate) mod heap;
 
-use crate::backend::{Backend, Marker, Op, Queue};
+use crate::backend::{Backend, Domain, Marker, Op, Queue};
+use crate::memory::Kind;
 use crate::plan::Means;
 use crate::strided::Copier;
-use crate::{DeviceId, DeviceInfo, Memory, Result, lock};
+use crate::{Capabilities, DeviceId, DeviceInfo, Result, lock};
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -23,9 +24,23 @@ impl Backend for Cpu {
         static INFO: LazyLock<DeviceInfo> = LazyLock::new(|| DeviceInfo {
             id: DeviceId::Cpu,
             name: std::env::consts::ARCH.into(),
+            uuid: None,
+            driver_version: None,
             total_memory: None,
+            copy_engines: 0,
+            capabilities: Capabilities::UNIFIED_MEMORY
+                | Capabilities::CONCURRENT_ACCESS
+                | Capabilities::MAPPING
+                | Capabilities::REGISTRATION
+                | Capabilities::READ_ONLY_REGISTRATION
+                | Capabilities::REGISTERED_MAPPING
+                | Capabilities::INTEGRATED,
         });
         &INFO
+    }
+
+    fn domain(&self) -> Domain {
+        Domain(0)
     }
 
     fn means(&self) -> Means {
@@ -40,13 +55,15 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn allocate(&self, _: Memory, bytes: usize) -> Result<Option<u64>> {
+    fn allocate(&self, _: Kind, bytes: usize) -> Result<Option<u64>> {
         Ok(heap::allocate(bytes))
     }
 
-    unsafe fn release(&self, _: Memory, allocation: u64, bytes: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { heap::release(allocation, bytes) }
+    unsafe fn release(&self, kind: Kind, allocation: u64, bytes: usize) {
+        if kind != Kind::Registered {
+            // SAFETY: the caller's promise.
+            unsafe { heap::release(allocation, bytes) }
+        }
     }
 
     fn is_pinned(&self, _: u64) -> bool {
@@ -69,6 +86,7 @@ impl Backend for Cpu {
             Op::Set { dst, len, byte } => unsafe { self.0.set(dst.pointer(0), len, byte) },
             // SAFETY: the caller vouches for the marker.
             Op::Record(marker) => *lock(unsafe { &*time(marker) }) = Instant::now(),
+            Op::Prefetch { .. } => {}
             Op::Await(_) | Op::Spans(_) | Op::Table { .. } => {
                 unreachable!("only work that outlasts its submission is fed this way")
             }

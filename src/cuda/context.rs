@@ -1,7 +1,7 @@
-//! A GPU's primary context, and the guard that binds it for one call.
+//! A GPU's context, and the guard that binds it for one call.
 
-use super::discover::{Gpu, check_process};
-use crate::sys::{Api, CUcontext, CUdevice, CUstreamCaptureMode, CallError, Driver};
+use super::discover::{Gpu, check_process, driver};
+use crate::sys::{Api, CUcontext, CUresult, CUstreamCaptureMode, CallError};
 use crate::{Error, Result};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
@@ -10,17 +10,18 @@ use std::sync::OnceLock;
 /// A call that must not be left out is repeated if it fails. A GPU that fails this many is gone.
 const RETRIES: usize = 8;
 
-/// A reference to the primary context, which the rest of the process shares.
+/// The primary context, which the rest of the process shares, or one that is lent to us.
 pub(super) struct Context {
-    driver: &'static Driver,
-    device: CUdevice,
-    raw: CUcontext,
+    pub gpu: Gpu,
+    pub raw: CUcontext,
     lost: OnceLock<CallError>,
+    /// What keeps a lent one alive.
+    lender: Option<Box<dyn Send>>,
 }
 
 // SAFETY: a context may be current on any number of threads at once.
 unsafe impl Send for Context {}
-// SAFETY: as above.
+// SAFETY: as above, and the lender is only ever dropped.
 unsafe impl Sync for Context {}
 
 /// The driver, with this thread set up to call it. Dropping it leaves the thread as it was.
@@ -32,11 +33,31 @@ pub(super) struct Bound<'a> {
 }
 
 impl Context {
-    pub fn retain(gpu: &Gpu) -> Result<Self> {
+    pub fn retain(gpu: Gpu) -> Result<Self> {
         let (driver, mut raw) = (Bound::relaxed(gpu.driver)?, null_mut());
         // SAFETY: the pointer is to a local.
         unsafe { driver.cuDevicePrimaryCtxRetain(&mut raw, gpu.handle) }?;
-        Ok(Self { driver: gpu.driver, device: gpu.handle, raw, lost: OnceLock::new() })
+        Ok(Self { gpu, raw, lost: OnceLock::new(), lender: None })
+    }
+
+    /// A null `raw` stands for this thread's current context.
+    ///
+    /// # Safety
+    /// The context lives until `lender` is dropped.
+    pub unsafe fn adopt(mut raw: CUcontext, lender: Box<dyn Send>) -> Result<Self> {
+        let (driver, mut handle) = (driver()?, 0);
+        // SAFETY: the pointers are to locals, and the rest is the caller's promise.
+        unsafe {
+            if raw.is_null() {
+                driver.cuCtxGetCurrent(&mut raw)?;
+            }
+            if raw.is_null() {
+                return Err(Error::NoContext);
+            }
+            Bound::to(driver, raw)?.cuCtxGetDevice(&mut handle)?;
+        }
+        let gpu = Gpu::with_handle(handle)?;
+        Ok(Self { gpu, raw, lost: OnceLock::new(), lender: Some(lender) })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -73,7 +94,7 @@ impl Context {
     ) -> Result<R> {
         let (_bound, mut retries) = (self.bind(), 0..RETRIES);
         loop {
-            match ask(self.driver) {
+            match ask(self.gpu.driver) {
                 // A fatal error has stopped all work. After any other, it may still be running.
                 Err(error) if !error.status.is_fatal() && retries.next().is_some() => {
                     // If it may be the work's own, other queues may have taken its bytes on.
@@ -97,31 +118,41 @@ impl Context {
     }
 
     fn bind(&self) -> std::result::Result<Bound<'_>, CallError> {
-        let (mut driver, mut current) = (Bound::relaxed(self.driver)?, null_mut());
-        // SAFETY: the pointer is to a local, and the context is retained.
-        unsafe {
-            driver.cuCtxGetCurrent(&mut current)?;
-            if current != self.raw {
-                driver.cuCtxPushCurrent_v2(self.raw)?;
-                driver.pushed = true;
-            }
-        }
-        Ok(driver)
+        // SAFETY: the context is retained, or its lender is here.
+        unsafe { Bound::to(self.gpu.driver, self.raw) }
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if check_process().is_ok()
-            && let Ok(driver) = Bound::relaxed(self.driver)
+        if check_process().is_err() {
+            std::mem::forget(self.lender.take());
+        } else if self.lender.is_none()
+            && let Ok(driver) = Bound::relaxed(self.gpu.driver)
         {
             // SAFETY: this is the reference that `retain` took.
-            let _ = unsafe { driver.cuDevicePrimaryCtxRelease_v2(self.device) };
+            let _ = unsafe { driver.cuDevicePrimaryCtxRelease_v2(self.gpu.handle) };
         }
     }
 }
 
 impl<'a> Bound<'a> {
+    /// # Safety
+    /// The context outlives the result.
+    #[inline]
+    unsafe fn to(api: &'a Api, context: CUcontext) -> std::result::Result<Self, CallError> {
+        let (mut driver, mut current) = (Self::relaxed(api)?, null_mut());
+        // SAFETY: the pointer is to a local, and the rest is the caller's promise.
+        unsafe {
+            driver.cuCtxGetCurrent(&mut current)?;
+            if current != context {
+                driver.cuCtxPushCurrent_v2(context)?;
+                driver.pushed = true;
+            }
+        }
+        Ok(driver)
+    }
+
     /// In relaxed mode, our calls leave other threads' graph captures intact.
     fn relaxed(api: &'a Api) -> std::result::Result<Self, CallError> {
         let mut capture_mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -150,4 +181,12 @@ impl Drop for Bound<'_> {
             let _ = self.api.cuThreadExchangeStreamCaptureMode(&mut self.capture_mode);
         }
     }
+}
+
+/// `None` if the driver does not have the call, so that an older one may stand in.
+pub(super) fn present(
+    result: std::result::Result<(), CallError>,
+) -> Option<std::result::Result<(), CallError>> {
+    let absent = [CUresult::CUDA_ERROR_NOT_FOUND, CUresult::CUDA_ERROR_NOT_SUPPORTED];
+    Some(result).filter(|result| !result.is_err_and(|error| absent.contains(&error.status)))
 }

@@ -1,9 +1,8 @@
 //! Finds the GPUs and asks what they are, without opening a context.
 
 use crate::fork::Birth;
-use crate::plan::Means;
-use crate::sys::{self, CUdevice, CUdevice_attribute as Attribute, Driver};
-use crate::{DeviceId, DeviceInfo, Error, Result};
+use crate::sys::{self, CUdevice, CUdevice_attribute as Attribute, CUuuid, Driver};
+use crate::{Capabilities, DeviceId, DeviceInfo, Error, Result};
 use std::sync::OnceLock;
 
 pub(super) struct Gpu {
@@ -23,7 +22,7 @@ pub(super) fn check_process() -> Result<()> {
     }
 }
 
-fn driver() -> Result<&'static Driver> {
+pub(super) fn driver() -> Result<&'static Driver> {
     check_process()?;
     let driver = sys::driver().map_err(Clone::clone)?;
     INITIALISED.get_or_init(Birth::now);
@@ -54,8 +53,19 @@ impl Gpu {
         Ok(Self { driver, handle, ordinal })
     }
 
+    pub fn with_handle(handle: CUdevice) -> Result<Self> {
+        let count = count()?;
+        let mut gpus = (0..count).map(Self::find);
+        let found = gpus.find(|gpu| gpu.as_ref().map_or(true, |gpu| gpu.handle == handle));
+        found.unwrap_or(Err(Error::NoSuchDevice { ordinal: handle as usize, count }))
+    }
+
+    pub fn id(&self) -> DeviceId {
+        DeviceId::Cuda(self.ordinal)
+    }
+
     pub fn info(&self) -> Result<DeviceInfo> {
-        let (mut name, mut total) = ([0u8; 256], 0);
+        let (mut name, mut total, mut uuid) = ([0u8; 256], 0, CUuuid::default());
         // SAFETY: the pointers are to locals, and the name's capacity is its own.
         unsafe {
             self.driver.cuDeviceGetName(
@@ -64,22 +74,61 @@ impl Gpu {
                 self.handle,
             )?;
             self.driver.cuDeviceTotalMem_v2(&mut total, self.handle)?;
+            self.driver.cuDeviceGetUuid_v2(&mut uuid, self.handle)?;
         }
         let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        let uuid = format!("{:032x}", u128::from_be_bytes(uuid.bytes.map(|byte| byte as u8)));
+        let version = self.driver.version().unsigned_abs();
         Ok(DeviceInfo {
-            id: DeviceId::Cuda(self.ordinal),
+            id: self.id(),
             name: String::from_utf8_lossy(name).into(),
+            uuid: Some([0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &uuid[part]).join("-")),
+            driver_version: Some((version / 1000, version % 1000 / 10)),
             total_memory: Some(total),
+            copy_engines: self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?,
+            capabilities: self.capabilities()?,
         })
     }
 
-    pub fn means(&self) -> Result<Means> {
-        Ok(Means {
-            // With unified addressing, a kernel uses the host's own address.
-            mapped: self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? != 0
-                && self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? != 0,
-            ..Means::all(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?)
-        })
+    fn capabilities(&self) -> Result<Capabilities> {
+        use {Attribute as A, Capabilities as C};
+        let has = |attribute| self.attribute(attribute).map(|value| value > 0);
+        let managed = has(A::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)?;
+        let maps = has(A::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)?
+            && has(A::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)?;
+        let registers = has(A::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?;
+        let read_only = self.has_read_only_flag()?
+            || has(A::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)?;
+        let same_address = has(A::CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)?;
+        let engines = self.attribute(A::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?;
+        let batches = self.driver.version() >= 12080
+            && (self.driver.has("cuMemcpyBatchAsync_v2") || self.driver.has("cuMemcpyBatchAsync"));
+        let all = [
+            (C::UNIFIED_MEMORY, managed),
+            (C::CONCURRENT_ACCESS | C::ADVICE, managed && self.is_concurrent()?),
+            (C::MAPPING, maps),
+            (C::REGISTRATION, registers),
+            (C::READ_ONLY_REGISTRATION, registers && read_only),
+            (C::REGISTERED_MAPPING, registers && maps && same_address),
+            (C::POOLS, has(A::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?),
+            (C::COPY_ENGINE, engines >= 1),
+            (C::TWO_WAY_COPY, engines >= 2),
+            (C::BATCH_COPY, batches),
+            (C::INTEGRATED, has(A::CU_DEVICE_ATTRIBUTE_INTEGRATED)?),
+        ];
+        Ok(all.into_iter().filter_map(|(flags, has)| has.then_some(flags)).collect())
+    }
+
+    pub fn is_concurrent(&self) -> Result<bool> {
+        Ok(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? > 0)
+    }
+
+    pub fn has_read_only_flag(&self) -> Result<bool> {
+        Ok(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED)? > 0)
+    }
+
+    pub fn max_pitch(&self) -> Result<usize> {
+        self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)
     }
 
     pub fn multiprocessors(&self) -> Result<usize> {

@@ -1,12 +1,12 @@
 //! Calls of the copy engine.
 
-use super::context::Bound;
+use super::context::{Bound, present};
 use crate::Memory;
 use crate::backend::{Place, Span};
 use crate::layout::Walk;
 use crate::sys::{
     CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUmemcpyAttributes, CUmemcpySrcAccessOrder, CUmemorytype,
-    CUresult, CUstream, CallError,
+    CUstream, CallError,
 };
 
 /// # Safety
@@ -83,19 +83,18 @@ pub(super) unsafe fn spans(
         srcAccessOrder: CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
         ..Default::default()
     };
-    let present = |result: &Result<(), CallError>| {
-        let absent = [CUresult::CUDA_ERROR_NOT_FOUND, CUresult::CUDA_ERROR_NOT_SUPPORTED];
-        !result.is_err_and(|error| absent.contains(&error.status))
-    };
     // SAFETY: the caller's promise. Each array has `n` entries, and one attribute covers them all.
     unsafe {
         let batched = (unified && n > 1).then(|| {
-            match driver.cuMemcpyBatchAsync_v2(to, from, sizes, n, all, &mut 0, 1, stream) {
-                result if present(&result) => result,
-                _ => driver.cuMemcpyBatchAsync(to, from, sizes, n, all, &mut 0, 1, &mut 0, stream),
-            }
+            present(driver.cuMemcpyBatchAsync_v2(to, from, sizes, n, all, &mut 0, 1, stream))
+                .or_else(|| {
+                    present(
+                        driver
+                            .cuMemcpyBatchAsync(to, from, sizes, n, all, &mut 0, 1, &mut 0, stream),
+                    )
+                })
         });
-        batched.filter(present).unwrap_or_else(|| {
+        batched.flatten().unwrap_or_else(|| {
             let each =
                 |span: &Span| copy(driver, stream, span.src, span.dst, &Walk::dense(span.len));
             spans.iter().try_for_each(each)

@@ -5,16 +5,19 @@ mod context;
 mod discover;
 mod dma;
 mod kernels;
+mod managed;
+mod memory;
 
 pub(crate) use discover::{count, enumerate};
 
-use crate::backend::{Backend, Marker, Op, Place, Queue};
+use crate::backend::{Backend, Domain, Marker, Op, Place, Queue};
+use crate::memory::Kind;
 use crate::plan::Means;
 use crate::sys::{
-    Api, CUevent, CUmemorytype, CUpointer_attribute, CUresult, CUstream, CallError, EventFlags,
-    HostAllocFlags, StreamFlags,
+    Api, CUcontext, CUevent, CUmemorytype, CUpointer_attribute, CUresult, CUstream, CallError,
+    EventFlags, StreamFlags,
 };
-use crate::{DeviceInfo, Error, Memory, Result};
+use crate::{Advice, Advised, Capabilities, DeviceId, DeviceInfo, Error, Result};
 use context::Context;
 use discover::Gpu;
 use kernels::{Kernels, Launch};
@@ -33,15 +36,21 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let gpu = Gpu::find(ordinal)?;
-        let (info, means, multiprocessors) = (gpu.info()?, gpu.means()?, gpu.multiprocessors()?);
-        Ok(Self {
-            context: Context::retain(&gpu)?,
-            info,
-            means,
-            multiprocessors,
-            kernels: OnceLock::new(),
-        })
+        Self::new(Context::retain(Gpu::find(ordinal)?)?)
+    }
+
+    /// # Safety
+    /// `context` is null for the current one, and lives until `lender` is dropped.
+    pub unsafe fn adopt(context: CUcontext, lender: Box<dyn Send>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Self::new(unsafe { Context::adopt(context, lender) }?)
+    }
+
+    fn new(context: Context) -> Result<Self> {
+        let (info, multiprocessors) = (context.gpu.info()?, context.gpu.multiprocessors()?);
+        let mapped = info.capabilities.contains(Capabilities::MAPPING);
+        let means = Means { mapped, ..Means::all(context.gpu.max_pitch()?) };
+        Ok(Self { context, info, means, multiprocessors, kernels: OnceLock::new() })
     }
 
     fn kernels(&self) -> std::result::Result<&Kernels, CallError> {
@@ -58,13 +67,42 @@ fn event(marker: Marker) -> CUevent {
     with_exposed_provenance_mut(marker.0)
 }
 
-fn is_out_of_memory(error: &CallError) -> bool {
-    error.status == CUresult::CUDA_ERROR_OUT_OF_MEMORY
+fn failed_with<T>(result: &Result<T>, status: CUresult) -> bool {
+    matches!(result, Err(Error::Driver(error)) if error.status == status)
 }
 
 impl Backend for Cuda {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    fn domain(&self) -> Domain {
+        Domain(self.context.raw.expose_provenance())
+    }
+
+    fn free_memory(&self) -> Result<Option<usize>> {
+        self.free_bytes().map(Some)
+    }
+
+    fn connect(&self, peer: &dyn Backend) -> Result<bool> {
+        let DeviceId::Cuda(ordinal) = peer.info().id else { return Ok(false) };
+        let (ours, theirs) = (self.context.gpu.handle, Gpu::find(ordinal)?.handle);
+        // The question is one about two GPUs. Two contexts of one GPU can only try.
+        let mut can = i32::from(ours == theirs);
+        // SAFETY: the context is bound, the pointer is to a local, and the peer keeps its context.
+        let enabled = self.context.call(|driver| unsafe {
+            if can == 0 {
+                driver.cuDeviceCanAccessPeer(&mut can, ours, theirs)?;
+            }
+            let context = with_exposed_provenance_mut(peer.domain().0);
+            if can == 0 { Ok(()) } else { driver.cuCtxEnablePeerAccess(context, 0) }
+        });
+        match enabled {
+            Err(Error::Driver(error)) => {
+                Ok(error.status == CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
+            }
+            enabled => enabled.map(|()| can != 0),
+        }
     }
 
     fn means(&self) -> Means {
@@ -76,7 +114,9 @@ impl Backend for Cuda {
             let loaded = match self.context.call(Kernels::load) {
                 Ok(kernels) => Some(kernels),
                 // There may be room next time.
-                Err(Error::Driver(error)) if is_out_of_memory(&error) => return Ok(false),
+                result if failed_with(&result, CUresult::CUDA_ERROR_OUT_OF_MEMORY) => {
+                    return Ok(false);
+                }
                 Err(Error::Driver(_)) => None,
                 Err(error) => return Err(error),
             };
@@ -92,34 +132,34 @@ impl Backend for Cuda {
         self.context.check()
     }
 
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Option<u64>> {
-        let (mut device, mut host) = (0, null_mut());
-        let mut flags = HostAllocFlags::PORTABLE;
-        flags.set(HostAllocFlags::DEVICE_MAP, self.means.mapped);
-        // SAFETY: the context is bound, and the pointers are to locals.
-        let allocation = self.context.call(|driver| unsafe {
-            if memory == Memory::Device {
-                driver.cuMemAlloc_v2(&mut device, bytes).map(|()| device)
-            } else {
-                driver.cuMemHostAlloc(&mut host, bytes, flags.bits())?;
-                Ok(Place::host(host).allocation)
-            }
-        });
-        match allocation {
-            Err(Error::Driver(error)) if is_out_of_memory(&error) => Ok(None),
-            allocation => allocation.map(Some),
-        }
+    fn allocate(&self, kind: Kind, bytes: usize) -> Result<Option<u64>> {
+        self.get(kind, bytes)
     }
 
-    unsafe fn release(&self, memory: Memory, allocation: u64, _: usize) {
-        // SAFETY: the caller's promise, with the context bound.
-        self.context.clean_up(|driver| unsafe {
-            if memory == Memory::Device {
-                driver.cuMemFree_v2(allocation)
-            } else {
-                driver.cuMemFreeHost(with_exposed_provenance_mut(allocation as usize))
-            }
-        });
+    unsafe fn register(&self, address: u64, bytes: usize, read_only: bool) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { self.pin(address, bytes, read_only) }
+    }
+
+    unsafe fn release(&self, kind: Kind, allocation: u64, _: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.give_back(kind, allocation) }
+    }
+
+    fn takes_advice(&self, device: DeviceId) -> Result<bool> {
+        managed::takes_advice(device)
+    }
+
+    fn advise(&self, place: Place, len: usize, advice: Advice, set: bool) -> Result<()> {
+        self.set_advice(place.address(0), len, advice, set)
+    }
+
+    fn unadvise(&self, place: Place, len: usize) -> Result<()> {
+        self.clear_advice(place.address(0), len)
+    }
+
+    fn advised(&self, place: Place, len: usize) -> Result<Advised> {
+        self.read_advice(place.address(0), len)
     }
 
     fn is_pinned(&self, address: u64) -> bool {
@@ -173,6 +213,7 @@ impl Backend for Cuda {
                 Op::Spans(spans) => {
                     context.call(|driver| dma::spans(driver, stream, spans, self.means.mapped))
                 }
+                Op::Prefetch { place, len, to } => self.prefetch(stream, place.address(0), len, to),
                 Op::Record(marker) => {
                     context.call(|driver| driver.cuEventRecord(event(marker), stream))
                 }

@@ -1,21 +1,23 @@
 //! Getting blocks from an engine's pools.
 
 use super::{Block, Core, Engine};
-use crate::backend::{ALIGNMENT, Backend, Place};
+use crate::backend::{ALIGNMENT, Place};
 use crate::cpu::heap;
+use crate::memory::Kind;
 use crate::pool::{Room, Slot, Source};
-use crate::{Error, Memory, Result};
+use crate::{Error, Memory, Result, lock};
 use std::sync::atomic::Ordering::Relaxed;
 
 impl Engine {
-    /// `bytes` fits an `isize`, and `align` is that of a type. Rather than fail, it waits for
+    /// `bytes` fits an `isize`, and `align` is a power of two up to 2^30. Rather than fail, it waits for
     /// memory that was dropped while in flight.
     #[inline]
-    pub fn allocate(&self, memory: Memory, bytes: usize, align: usize) -> Result<Block> {
-        match self.allocate_now(memory, bytes, align, Room::Make) {
+    pub fn allocate(&self, kind: impl Into<Kind>, bytes: usize, align: usize) -> Result<Block> {
+        let kind = kind.into();
+        match self.allocate_now(kind, bytes, align, Room::Make) {
             Err(Error::OutOfMemory { limit, .. }) if bytes <= limit && self.reactor().is_some() => {
                 self.reactor.reclaim(true);
-                self.allocate_now(memory, bytes, align, Room::Make)
+                self.allocate_now(kind, bytes, align, Room::Make)
             }
             block => block,
         }
@@ -23,24 +25,18 @@ impl Engine {
 
     /// The same, for a caller that has another way.
     #[inline]
-    fn allocate_now(
-        &self,
-        memory: Memory,
-        bytes: usize,
-        align: usize,
-        room: Room,
-    ) -> Result<Block> {
+    fn allocate_now(&self, kind: Kind, bytes: usize, align: usize, room: Room) -> Result<Block> {
         self.backend.check()?;
         if self.birth.is_inherited() {
-            return Self::host().allocate_now(memory, bytes, align, room);
+            return Self::host().allocate_now(kind, bytes, align, room);
         }
-        let padded = bytes + align.saturating_sub(ALIGNMENT);
+        let (memory, padded) = (kind.memory(), bytes + align.saturating_sub(ALIGNMENT));
         let slot = match bytes {
             0 => None,
             _ => Some(
                 self.pool(memory)
-                    .reuse(padded)
-                    .map_or_else(|| self.grow(memory, padded, room), Ok)?,
+                    .reuse(kind, padded)
+                    .map_or_else(|| self.grow(kind, padded, room), Ok)?,
             ),
         };
         let (allocation, offset) =
@@ -51,9 +47,9 @@ impl Engine {
     }
 
     #[cold]
-    fn grow(&self, memory: Memory, bytes: usize, room: Room) -> Result<Slot> {
+    fn grow(&self, kind: Kind, bytes: usize, room: Room) -> Result<Slot> {
         self.reactor.reclaim(false);
-        self.pool(memory).take(bytes, &self.source(memory), room)
+        self.pool(kind.memory()).take(kind, bytes, &**self, room)
     }
 
     /// Leaves `count` blocks in the pool. Their bytes together fit an `isize`.
@@ -74,7 +70,7 @@ impl Engine {
         align: usize,
         room: Room,
     ) -> Result<Option<Block>> {
-        match self.allocate_now(memory, bytes, align, room) {
+        match self.allocate_now(memory.into(), bytes, align, room) {
             Err(Error::OutOfMemory { .. }) => Ok(None),
             block => block.map(Some),
         }
@@ -88,39 +84,33 @@ impl Engine {
 
     /// Pageable memory that stands in for pinned.
     pub(super) fn allocate_fallback(&self, bytes: usize, align: usize) -> Result<Block> {
-        let block = self.allocate_now(Memory::Pageable, bytes, align, Room::Make)?;
+        let block = self.allocate_now(Kind::Pageable, bytes, align, Room::Make)?;
+        event!(WARN, device = %self.info().id, bytes, "out of pinned memory");
         self.pageable_fallbacks.fetch_add(1, Relaxed);
         Ok(block)
     }
 }
 
-impl Core {
-    pub(super) fn source(&self, memory: Memory) -> impl Source {
-        Supplier { backend: &*self.backend, memory }
-    }
-}
-
-struct Supplier<'a> {
-    backend: &'a dyn Backend,
-    memory: Memory,
-}
-
-impl Source for Supplier<'_> {
-    fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
-        match self.memory {
-            Memory::Pageable => Ok(heap::allocate(bytes)),
-            memory => self.backend.allocate(memory, bytes),
+impl Source for Core {
+    fn allocate(&self, kind: Kind, bytes: usize) -> Result<Option<u64>> {
+        event!(DEBUG, device = %self.backend.info().id, ?kind, bytes, "allocate");
+        match kind {
+            Kind::Pageable => Ok(heap::allocate(bytes)),
+            kind => self.backend.allocate(kind, bytes),
         }
     }
 
-    fn release(&self, allocation: u64, bytes: usize) {
-        // SAFETY: only this memory's pool calls here, once for each allocation, when no `Block`
-        // of it is left.
+    fn release(&self, kind: Kind, allocation: u64, bytes: usize) {
+        event!(DEBUG, device = %self.backend.info().id, ?kind, bytes, "release");
+        // SAFETY: only our pools call here, once for each allocation, when none of it is in use.
         unsafe {
-            match self.memory {
-                Memory::Pageable => heap::release(allocation, bytes),
-                memory => self.backend.release(memory, allocation, bytes),
+            match kind {
+                Kind::Pageable => heap::release(allocation, bytes),
+                kind => self.backend.release(kind, allocation, bytes),
             }
+        }
+        if kind == Kind::Registered {
+            let _owner = lock(&self.registrations).remove(&allocation);
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::layout::{Axes, Axis, Walk};
 pub(crate) trait Pieces {
     fn left(&self) -> usize;
 
+    /// Those of all pieces, before any is made.
+    fn bytes(&self) -> usize;
+
     /// `count` is at most what is left.
     fn push_next(&mut self, count: usize, batch: &mut Batch) -> Result<()>;
 }

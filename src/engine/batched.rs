@@ -11,9 +11,10 @@ use crate::plan::{COLD_BYTES, Means, QUEUED_CALLS, STAGING, Wire, next_table};
 use crate::pool::Room;
 use crate::strided::Pass;
 use crate::{Memory, Result};
+use std::iter::Peekable;
 
 /// A larger piece is worth the threads and the ring on its own.
-const SMALL_PIECE: usize = STAGING[0].bytes;
+pub(super) const SMALL_PIECE: usize = STAGING[0].bytes;
 
 /// One of the two rounds that are under way.
 struct Round<'a> {
@@ -28,14 +29,13 @@ impl Engine {
     /// Calls `meanwhile` when the device has its share. When it returns, nothing touches any piece.
     ///
     /// # Safety
-    /// As for [`copy`](Self::copy), for all pieces together.
-    pub unsafe fn batch(&self, mut source: impl Pieces, meanwhile: impl FnOnce()) -> Result<()> {
+    /// As for [`copy`](Self::copy), for all pieces together. The engine is a GPU's.
+    pub(super) unsafe fn batch(
+        &self,
+        mut source: impl Pieces,
+        meanwhile: impl FnOnce(),
+    ) -> Result<()> {
         self.backend.check()?;
-        if self.means.host {
-            meanwhile();
-            // SAFETY: the caller's promise.
-            return unsafe { self.batch_with(&self.means, &Batch::of(source)?) };
-        }
         let track = Track::new(self, self.means, 0)?;
         let (mut feed, mut part, mut rest, mut sent) =
             (Feed::new(&track, Room::Make), Batch::default(), Batch::default(), 0);
@@ -153,15 +153,7 @@ impl Engine {
                     Some(staging) => staging.place(),
                     None => round.staging.insert(self.host_staging(size)?).place(),
                 };
-                let (mut pack, mut unpack, mut used) = (Batch::default(), Batch::default(), 0);
-                let fits = |used, walk: &Walk| {
-                    aligned_for(used, walk.bytes(), 1) + walk.bytes() <= STAGING[size].bytes
-                };
-                while let Some((piece, walk)) = pieces.next_if(|(_, walk)| fits(used, walk)) {
-                    let at = aligned_for(used, walk.bytes(), 1);
-                    split(piece, &walk, staging.moved(at as isize), &mut pack, &mut unpack);
-                    used = at + walk.bytes();
-                }
+                let (pack, unpack) = next_round(&mut pieces, staging, STAGING[size].bytes);
                 let link = if upload {
                     self.on_host(&pack, &pack.pieces, pass);
                     unpack
@@ -174,6 +166,24 @@ impl Engine {
             rounds.iter_mut().rev().try_for_each(finish)
         }
     }
+}
+
+/// Takes as many small pieces as fit `bytes` of staging. Returns their ways there, and on from there.
+pub(super) fn next_round<'a>(
+    pieces: &mut Peekable<impl Iterator<Item = (&'a Piece, Walk)>>,
+    staging: Place,
+    bytes: usize,
+) -> (Batch, Batch) {
+    let (mut pack, mut unpack, mut used) = (Batch::default(), Batch::default(), 0);
+    let start = |used, walk: &Walk| aligned_for(used, walk.bytes(), 1);
+    while let Some((piece, walk)) =
+        pieces.next_if(|(_, walk)| start(used, walk) + walk.bytes() <= bytes)
+    {
+        let at = start(used, &walk);
+        split(piece, &walk, staging.moved(at as isize), &mut pack, &mut unpack);
+        used = at + walk.bytes();
+    }
+    (pack, unpack)
 }
 
 /// Adds the two halves of a piece's way through its dense form.

@@ -2,6 +2,7 @@
 
 use super::{Beacon, Engine, Fence};
 use crate::backend::Place;
+use crate::memory::Kind;
 use crate::order::{Access, Cargo, Needs, Uses};
 use crate::pool::Slot;
 use crate::{Error, Memory, Result, lock};
@@ -29,7 +30,7 @@ struct Owner {
 
 enum Title {
     None,
-    Pooled(Memory, Slot),
+    Pooled(Slot),
     /// A value that is reached only through the block.
     Adopted(Box<dyn Any + Send + Sync>),
 }
@@ -37,10 +38,10 @@ enum Title {
 impl Drop for Owner {
     #[inline]
     fn drop(&mut self) {
-        if let Title::Pooled(memory, slot) = self.title
+        if let Title::Pooled(slot) = self.title
             && !self.engine.birth.is_inherited()
         {
-            self.engine.pool(memory).put(slot);
+            self.engine.pool(slot.kind.memory()).put(slot);
         }
     }
 }
@@ -49,7 +50,7 @@ impl Block {
     /// An empty block has no slot.
     #[inline]
     pub(super) fn pooled(engine: &Engine, place: Place, slot: Option<Slot>) -> Self {
-        Self::new(engine, place, slot.map_or(Title::None, |slot| Title::Pooled(place.memory, slot)))
+        Self::new(engine, place, slot.map_or(Title::None, Title::Pooled))
     }
 
     /// Stands for the memory that `owner` keeps alive. Dropping that runs no user's code.
@@ -72,11 +73,27 @@ impl Block {
     }
 
     #[inline]
-    pub fn engine(&self) -> &Engine {
+    fn keeper(&self) -> &Owner {
         match &self.keeper {
-            Keeper::Whole(owner) => &owner.engine,
-            Keeper::Part(owner) => &owner.engine,
+            Keeper::Whole(owner) => owner,
+            Keeper::Part(owner) => owner,
         }
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &Engine {
+        &self.keeper().engine
+    }
+
+    /// What it is, if it is from a pool.
+    pub fn kind(&self) -> Option<Kind> {
+        if let Title::Pooled(slot) = self.keeper().title { Some(slot.kind) } else { None }
+    }
+
+    /// Whether the host may touch it where it is.
+    pub fn is_on_host(&self) -> bool {
+        let device = self.place.memory == Memory::Device && !self.engine().means.host;
+        !device || self.kind() == Some(Kind::Managed)
     }
 
     #[inline]

@@ -6,9 +6,9 @@ use super::{Block, Mark};
 use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
 use crate::order::Signal;
-use crate::plan::{Dma, INLINE_BYTES, Mover, Route, Stages, Wire};
+use crate::plan::{Dma, INLINE_BYTES, Mover, Stages, Way, Wire};
 use crate::pool::Room;
-use crate::{Memory, Result};
+use crate::{Memory, Result, Route};
 use std::sync::Arc;
 
 /// Unless it is released, dropping it drains the track, so that no work outlives an error.
@@ -20,6 +20,8 @@ pub(super) struct Feed<'a> {
     pub pools: Room,
     /// The cells that it has launched.
     pub cells: usize,
+    /// That of its last copy.
+    pub route: Route,
     /// What the work must follow. The first call submits these.
     pub awaits: Vec<Arc<Beacon>>,
     /// Which queues have work.
@@ -54,6 +56,7 @@ impl<'a> Feed<'a> {
             room: 0,
             pools,
             cells: 0,
+            route: Route::Dma,
             awaits: Vec::new(),
             busy: [false; 2],
             held: Held::default(),
@@ -100,8 +103,8 @@ impl<'a> Feed<'a> {
     /// As for `Engine::copy`, and as long as for [`submit`](Self::submit).
     pub unsafe fn copy(&mut self, mut src: Place, mut dst: Place, walk: &Walk) -> Result<bool> {
         let (engine, mut means) = (&self.track.engine, self.track.means);
-        engine.recognise(&mut src, walk.src, &mut (0..0));
-        engine.recognise(&mut dst, walk.dst, &mut (0..0));
+        engine.recognise(&mut src, || walk.reach(true), &mut (0..0));
+        engine.recognise(&mut dst, || walk.reach(false), &mut (0..0));
         match (src.memory, dst.memory) {
             (Memory::Device, Memory::Device | Memory::Pinned)
             | (Memory::Pinned, Memory::Device) => {}
@@ -110,8 +113,10 @@ impl<'a> Feed<'a> {
             _ => return Ok(false),
         }
         loop {
-            match engine.route(walk, src.memory, dst.memory, &mut means)? {
-                Route::Direct(mover) => {
+            let way = engine.way(walk, src.memory, dst.memory, &mut means)?;
+            self.route = way.route(&self.track.means, &means);
+            match way {
+                Way::Direct(mover) => {
                     let loops = mover == Mover::Dma && !walk.axes.is_empty();
                     if !self.spend(if loops { Dma::new(walk, means.max_pitch).calls() } else { 1 })
                     {
@@ -121,7 +126,7 @@ impl<'a> Feed<'a> {
                     return unsafe { engine.enqueue(self.queue(0)?, mover, src, dst, walk) }
                         .map(|()| true);
                 }
-                Route::Staged(stages) if stages.device_pass && !stages.host_pass => {
+                Way::Staged(stages) if stages.device_pass && !stages.host_pass => {
                     let lanes =
                         (0..stages.lanes()).map(|lane| self.track.scratch(lane, stages.size));
                     match lanes.collect::<Result<Option<Vec<_>>>>()? {
@@ -158,7 +163,9 @@ impl<'a> Feed<'a> {
         // SAFETY: the caller's promise. The block holds the dense form, and outlives the work.
         unsafe {
             engine.copier.copy(src.pointer(0), pinned.pointer(0), &wire.pack(), None);
-            self.copy(pinned, dst, &wire.unpack())
+            let fed = self.copy(pinned, dst, &wire.unpack());
+            self.route = Route::Ring;
+            fed
         }
     }
 

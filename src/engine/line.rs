@@ -45,8 +45,7 @@ impl Line {
     pub fn new(engine: &Engine, priority: u8, dma_only: bool) -> Result<Self> {
         static STREAMS: AtomicU64 = AtomicU64::new(1);
         engine.backend.check()?;
-        let mut means = engine.means;
-        means.kernels &= means.host || !dma_only;
+        let means = engine.means.restricted(dma_only);
         // Loading them in the middle of a submission could wait for the whole GPU.
         if means.kernels {
             engine.backend.load_kernels()?;
@@ -114,7 +113,7 @@ impl Line {
         feed: &mut Feed<'_>,
         state: &mut State,
     ) -> Result<Option<Fence>> {
-        let Some(signals) = needs.signals(self.stream)? else {
+        let Some(signals) = needs.signals(self.stream)?.filter(|_| !work.crosses()) else {
             return Ok(None);
         };
         if self.track.means.host {

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::backend::Marker;
-use crate::{Error, Result, lock};
+use crate::{Result, lock};
 use std::time::Duration;
 
 pub(crate) struct Mark {
@@ -30,10 +30,7 @@ impl Mark {
     /// # Safety
     /// Both are timed, and have been reached.
     pub unsafe fn since(&self, start: &Self) -> Result<Duration> {
-        let (src, dst) = (start.engine.info().id, self.engine.info().id);
-        if src != dst {
-            return Err(Error::WrongDevice { found: src, expected: dst });
-        }
+        self.engine.check_home(&start.engine)?;
         // SAFETY: the caller's promise, and they are of one device.
         unsafe { self.engine.backend.elapsed(start.marker, self.marker) }
     }

@@ -5,10 +5,17 @@ mod allocate;
 mod batch;
 mod batched;
 mod block;
+mod estimate;
 mod feed;
 mod lease;
 mod line;
+mod managed;
 mod marker;
+mod meter;
+mod path;
+mod peers;
+mod register;
+mod relay;
 mod run;
 mod staged;
 mod staging;
@@ -20,22 +27,25 @@ pub(crate) use batch::{Batch, Pieces};
 pub(crate) use block::Block;
 pub(crate) use line::Line;
 pub(crate) use marker::Mark;
+pub(crate) use path::Path;
 pub(crate) use work::Work;
 
-use crate::backend::{Backend, Marker, Queue};
+use crate::backend::{Backend, Domain, Marker, Queue};
 use crate::cpu::Cpu;
 use crate::fork::Birth;
 use crate::layout::Walk;
 use crate::order;
-use crate::plan::{LANES, Means, Route, STAGING};
+use crate::plan::{LANES, Means, STAGING, Way};
 use crate::pool::{Pool, Room};
 use crate::strided::Copier;
-use crate::{DeviceInfo, Memory, Result, Stats, lock};
+use crate::{Capabilities, DeviceInfo, Error, Memory, Result, Stats, lock};
 use feed::Beacon;
 use lease::Lease;
+use meter::Meter;
+use register::Registrations;
 use staging::Budgets;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 /// The host rarely refuses memory, so a pool of it bounds its own cache.
 const HOST_CACHE: usize = 2 * (1 << 30);
@@ -69,6 +79,7 @@ impl std::ops::Deref for Engine {
 
 pub(crate) struct Core {
     backend: Box<dyn Backend>,
+    domain: Domain,
     means: Means,
     copier: Copier,
     /// In a forked child, our locks may be held by threads that are gone. It takes none of them.
@@ -80,6 +91,10 @@ pub(crate) struct Core {
     idle_markers: Mutex<Vec<Marker>>,
     reactor: Arc<Reactor>,
     budgets: Budgets,
+    registrations: Mutex<Registrations>,
+    /// Whether it reaches each GPU that it has tried.
+    peers: Mutex<Vec<(Weak<Core>, bool)>>,
+    meter: Meter,
     pageable_fallbacks: AtomicU64,
 }
 
@@ -91,12 +106,12 @@ impl Engine {
         let copier = Copier::new(settings.threads);
         let backend = backend(&copier);
         let total = backend.info().total_memory;
-        let mut means = backend.means();
-        means.kernels &= means.host || !settings.dma_only;
+        let means = backend.means().restricted(settings.dma_only);
         let device_limit = settings.device_limit.or(total).unwrap_or(usize::MAX);
         let pinned_limit = settings.pinned_limit.or(total.map(|total| total / 4));
         let device_cache = if means.host { HOST_CACHE } else { usize::MAX };
         let core = Core {
+            domain: backend.domain(),
             backend: Box::new(backend),
             means,
             copier,
@@ -108,6 +123,9 @@ impl Engine {
             idle_markers: Mutex::default(),
             reactor: Reactor::new(),
             budgets: Budgets::default(),
+            registrations: Mutex::default(),
+            peers: Mutex::default(),
+            meter: Meter::default(),
             pageable_fallbacks: AtomicU64::new(0),
         };
         Self(Arc::new(Share(Arc::new(core))))
@@ -116,10 +134,6 @@ impl Engine {
     /// A handle whose clones do not contend with this one's.
     pub fn apart(&self) -> Self {
         Self(Arc::new(Share(self.0.0.clone())))
-    }
-
-    pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0.0, &other.0.0)
     }
 
     pub fn cpu(settings: &Settings) -> Self {
@@ -135,6 +149,25 @@ impl Engine {
         self.backend.info()
     }
 
+    /// Fails once the device is lost, or belongs to a parent process.
+    pub fn check(&self) -> Result<()> {
+        self.backend.check()
+    }
+
+    pub fn require(&self, needs: Capabilities) -> Result<()> {
+        let has = self.info().capabilities.contains(needs);
+        if has { Ok(()) } else { Err(Error::Unsupported { device: self.info().id, needs }) }
+    }
+
+    pub fn free_memory(&self) -> Result<Option<usize>> {
+        self.backend.free_memory()
+    }
+
+    /// Loads them if it may.
+    fn has_kernels(&self) -> Result<bool> {
+        Ok(self.means.kernels && self.backend.load_kernels()?)
+    }
+
     pub fn copier(&self) -> &Copier {
         &self.copier
     }
@@ -147,16 +180,13 @@ impl Engine {
     /// Does now what the first copies would otherwise pay for.
     pub fn warm_up(&self) -> Result<()> {
         self.backend.check()?;
-        if self.means.kernels {
-            self.backend.load_kernels()?;
-        }
+        self.has_kernels()?;
         self.copier.warm_up();
         // Pipelines leave their queues and their ring in the pools.
         for (i, size) in STAGING.iter().enumerate() {
             let walk = Walk::dense(size.bytes);
             let mut means = Means { size: i, ..self.means_for(self.means, &walk, usize::MAX) };
-            if let Route::Staged(stages) =
-                Route::choose(&walk, Memory::Pageable, Memory::Device, means)
+            if let Way::Staged(stages) = Way::choose(&walk, Memory::Pageable, Memory::Device, means)
             {
                 self.pipeline(&stages, &mut means)?;
             }
@@ -185,17 +215,29 @@ impl Engine {
             pinned: self.pinned.stats(),
             pageable: self.pageable.stats(),
             pageable_fallbacks: self.pageable_fallbacks.load(Relaxed),
+            routes: self.meter.read(),
+        }
+    }
+
+    pub fn reset_stats(&self) {
+        if !self.birth.is_inherited() {
+            self.pools().into_iter().for_each(Pool::reset_stats);
+            self.pageable_fallbacks.store(0, Relaxed);
+            self.meter.reset();
         }
     }
 }
 
 impl Core {
     fn trim_pools(&self) {
-        for memory in [Memory::Device, Memory::Pinned, Memory::Pageable] {
-            self.pool(memory).trim(&self.source(memory));
-        }
+        self.pools().into_iter().for_each(|pool| pool.trim(self));
     }
 
+    fn pools(&self) -> [&Pool; 3] {
+        [&self.device, &self.pinned, &self.pageable]
+    }
+
+    #[inline]
     fn pool(&self, memory: Memory) -> &Pool {
         match memory {
             Memory::Device => &self.device,
@@ -208,7 +250,7 @@ impl Core {
 impl Drop for Core {
     fn drop(&mut self) {
         if self.birth.is_inherited() {
-            return;
+            return std::mem::forget(std::mem::take(&mut self.registrations));
         }
         self.trim_pools();
         // SAFETY: they are the back end's, and these were the last handles to them.

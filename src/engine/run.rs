@@ -1,29 +1,22 @@
 //! The one copy: plan it with the means at hand, then run it.
 
+use super::relay::Relay;
 use super::{Engine, Lease};
 use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
-use crate::plan::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, Means, Plan, Route, STAGING, Wire};
-use crate::{Memory, Result};
+use crate::memory::Kind;
+use crate::plan::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, Means, Way};
+use crate::{Capabilities, Memory, Result, Route};
 use std::ops::Range;
 
 impl Engine {
-    /// The plan that [`copy`](Self::copy) follows in a steady loop, while staging lasts.
-    pub fn plan(&self, src: Place, dst: Place, walk: Walk) -> Result<Plan> {
-        self.backend.check()?;
-        let (src, dst, mut means) = self.survey(self.means, src, dst, &walk, usize::MAX);
-        let (src, dst) = (src.memory, dst.memory);
-        let route = self.route(&walk, src, dst, &mut means)?;
-        Ok(Plan { walk, src, dst, means, route })
-    }
-
     /// Copies a reduced walk. When it returns, nothing touches either side any more.
     ///
     /// # Safety
     /// The walk is within both sides, which are host memory or memory of this engine's device.
     /// Nothing writes the source or touches the destination meanwhile, and no byte is written twice.
     #[inline]
-    pub unsafe fn copy(&self, src: Place, dst: Place, walk: &Walk) -> Result<()> {
+    pub(super) unsafe fn copy(&self, src: Place, dst: Place, walk: &Walk) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.copy_with(&self.means, src, dst, walk) }
     }
@@ -41,46 +34,78 @@ impl Engine {
         walk: &Walk,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
+        unsafe { self.copy_noting(means, src, dst, walk, &mut Route::Dma) }
+    }
+
+    /// The same, and says which route it has taken, also if that fails.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    #[inline]
+    pub(super) unsafe fn copy_noting(
+        &self,
+        means: &Means,
+        src: Place,
+        dst: Place,
+        walk: &Walk,
+        taken: &mut Route,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
         unsafe {
-            match walk.run {
-                0 => self.backend.check(),
-                // The host has one route, and planning it would outlast a small copy.
-                _ if self.means.host => {
-                    self.backend.submit(Queue::HOST, Op::Kernel { src, dst, walk })
-                }
-                _ => self.copy_planned(*means, src, dst, walk),
+            // The host has one route, and planning it would outlast a small copy.
+            if self.means.host {
+                *taken = Route::Host;
+                let op = Op::Kernel { src, dst, walk };
+                return if walk.run == 0 { Ok(()) } else { self.backend.submit(Queue::HOST, op) };
+            }
+            self.backend.check()?;
+            if walk.run == 0 {
+                Ok(())
+            } else if src.memory == Memory::Device || dst.memory == Memory::Device {
+                self.copy_planned(*means, src, dst, walk, taken)
+            } else {
+                *taken = Route::Host;
+                self.copier.copy(src.pointer(0), dst.pointer(0), walk, None);
+                Ok(())
             }
         }
     }
 
     /// # Safety
     /// As for [`copy`](Self::copy).
-    unsafe fn copy_planned(&self, means: Means, src: Place, dst: Place, walk: &Walk) -> Result<()> {
-        self.backend.check()?;
+    unsafe fn copy_planned(
+        &self,
+        wanted: Means,
+        src: Place,
+        dst: Place,
+        walk: &Walk,
+        taken: &mut Route,
+    ) -> Result<()> {
         let borrowed = src.memory == Memory::Pageable || dst.memory == Memory::Pageable;
         let paced = borrowed && walk.bytes() > DRIVER_STAGED_BYTES;
         let burst = if paced { self.copier.pace().start(walk.bytes()) } else { 0 };
-        let (mut from, mut to, mut means) = self.survey(means, src, dst, walk, burst);
+        let (mut from, mut to, mut means) = self.survey(wanted, src, dst, walk, burst);
         loop {
-            let route = self.route(walk, from.memory, to.memory, &mut means)?;
-            // SAFETY: the caller's promise outlasts the lease, and the route is of the same walk.
+            let way = self.way(walk, from.memory, to.memory, &mut means)?;
+            *taken = way.route(&wanted, &means);
+            // SAFETY: the caller's promise outlasts the lease, and the way is of the same walk.
             let result = unsafe {
-                match &route {
-                    Route::Direct(mover) => {
+                match &way {
+                    Way::Direct(mover) => {
                         let mut lease = Lease::new(self)?;
                         self.enqueue(lease.queue(), *mover, from, to, walk)
                             .and_then(|()| lease.wait())
                     }
-                    Route::Staged(stages) => match self.pipeline(stages, &mut means)? {
+                    Way::Staged(stages) => match self.pipeline(stages, &mut means)? {
                         Some(pipeline) => pipeline.run(from, to),
                         None => continue,
                     },
-                    Route::Relay(wire) => self.relay(&means, from, to, wire),
+                    Way::Relay(wire) => Relay::new([self; 2], [means; 2]).copy(from, to, wire),
                 }
             };
             // The driver refuses a slice of which another library has pinned only a part.
             match result {
-                Err(error) if error.is_refusal() && borrowed && !route.has_host_pass() => {
+                Err(error) if error.is_refusal() && borrowed && !way.has_host_pass() => {
                     (from, to, means.slices) = (src, dst, 0);
                 }
                 result => {
@@ -114,8 +139,8 @@ impl Engine {
         // SAFETY: the caller's promise. The plain way writes the same bytes as the walk.
         unsafe {
             match Op::set(value, dst, walk) {
-                Some(set) => self.run_op(set),
-                None => self.copy_with(means, Place::host(value.as_ptr()), dst, walk),
+                Some(Op::Set { dst, len, byte }) => self.set(dst, len, byte),
+                _ => self.copy_with(means, Place::host(value.as_ptr()), dst, walk),
             }
         }
     }
@@ -130,38 +155,38 @@ impl Engine {
         lease.wait()
     }
 
+    /// Sets `len` bytes.
+    ///
     /// # Safety
     /// As for [`copy`](Self::copy).
-    unsafe fn relay(&self, means: &Means, src: Place, dst: Place, wire: &Wire) -> Result<()> {
-        let size = STAGING.iter().rposition(|size| size.ring > 0).unwrap_or(0);
-        let host = self.host_staging(size)?;
-        wire.chunks(|_| STAGING[size].bytes).try_for_each(|chunk| {
-            // SAFETY: the block is ours and holds the chunk; the rest is the caller's promise.
-            unsafe {
-                self.copy_with(means, src, host.place(), &chunk.pack())?;
-                self.copy_with(means, host.place(), dst, &chunk.unpack())
+    pub unsafe fn set(&self, dst: Place, len: usize, byte: u8) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if dst.memory == Memory::Device && len > 0 {
+                return self.run_op(Op::Set { dst, len, byte });
             }
-        })
+            self.backend.check().map(|()| self.copier.set(dst.pointer(0), len, byte))
+        }
     }
 
-    /// Loads the kernels only for a route that wants them, and does without if it must.
-    pub(super) fn route(
+    /// Loads the kernels only for a way that wants them, and does without if it must.
+    pub(super) fn way(
         &self,
         walk: &Walk,
         src: Memory,
         dst: Memory,
         means: &mut Means,
-    ) -> Result<Route> {
-        let route = Route::choose(walk, src, dst, *means);
-        if !route.uses_kernels() || self.backend.load_kernels()? {
-            return Ok(route);
+    ) -> Result<Way> {
+        let way = Way::choose(walk, src, dst, *means);
+        if !way.uses_kernels() || self.backend.load_kernels()? {
+            return Ok(way);
         }
         means.kernels = false;
-        Ok(Route::choose(walk, src, dst, *means))
+        Ok(Way::choose(walk, src, dst, *means))
     }
 
     /// Recognises a borrowed slice that lies in pinned memory, and finds the means of a copy.
-    fn survey(
+    pub(super) fn survey(
         &self,
         means: Means,
         mut src: Place,
@@ -169,15 +194,15 @@ impl Engine {
         walk: &Walk,
         burst: usize,
     ) -> (Place, Place, Means) {
-        let (host, at) =
-            if src.memory == Memory::Device { (&mut dst, walk.dst) } else { (&mut src, walk.src) };
+        let upload = src.memory != Memory::Device;
+        let (host, at) = if upload { (&mut src, walk.src) } else { (&mut dst, walk.dst) };
         let small = walk.run <= DRIVER_STAGED_BYTES && walk.axes.is_empty();
         if self.means.host || host.memory == Memory::Device || small {
             return (src, dst, means);
         }
         let mut means = self.means_for(means, walk, burst);
         if host.memory == Memory::Pageable {
-            self.recognise(host, at, &mut (0..0));
+            self.recognise(host, || walk.reach(upload), &mut (0..0));
             let unknown = host.memory == Memory::Pageable && walk.bytes() > means.slices;
             if unknown && self.backend.is_pinned(host.address(at)) {
                 // Another library's memory may have other addresses on the GPU, or none.
@@ -187,17 +212,39 @@ impl Engine {
         (src, dst, means)
     }
 
-    /// Marks a slice as pinned if its byte `at` is in our pool. `known` is the last such allocation.
+    /// Marks a slice as pinned if all that a copy reaches of it is in one allocation of our pool.
+    /// `known` is the last such allocation.
     #[inline]
-    pub(super) fn recognise(&self, slice: &mut Place, at: isize, known: &mut Range<u64>) {
-        if slice.memory == Memory::Pageable {
-            let address = slice.address(at);
-            if !known.contains(&address) {
-                let Some(allocation) = self.pinned.around(address) else { return };
-                *known = allocation;
-            }
-            slice.memory = Memory::Pinned;
+    pub(super) fn recognise(
+        &self,
+        slice: &mut Place,
+        reach: impl FnOnce() -> Range<isize>,
+        known: &mut Range<u64>,
+    ) {
+        if slice.memory != Memory::Pageable {
+            return;
         }
+        let Range { start, end } = reach();
+        let reach = slice.address(start)..slice.address(end);
+        let is_in = |allocation: &Range<u64>| {
+            allocation.start <= reach.start && reach.end <= allocation.end
+        };
+        if !is_in(known) {
+            // Kernels would take it by the host's address.
+            let capabilities = self.info().capabilities;
+            let usable = |kind| {
+                kind != Kind::Registered
+                    || !self.means.mapped
+                    || capabilities.contains(Capabilities::REGISTERED_MAPPING)
+            };
+            match self.pinned.last_within(&reach) {
+                Some((allocation, kind)) if is_in(&allocation) && usable(kind) => {
+                    *known = allocation
+                }
+                _ => return,
+            }
+        }
+        slice.memory = Memory::Pinned;
     }
 
     pub(super) fn means_for(&self, means: Means, walk: &Walk, burst: usize) -> Means {

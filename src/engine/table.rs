@@ -3,7 +3,8 @@
 use super::batch::{Batch, Piece};
 use super::feed::Feed;
 use crate::backend::{Op, Place, Span};
-use crate::plan::{Cell, FEW_PIECES, cut, is_narrow_on_host, next_table};
+use crate::layout::reach;
+use crate::plan::{Cell, FEW_PIECES, cut, is_scattered, next_table};
 use crate::{Memory, Result};
 
 /// Cells in a pinned block that a feed holds.
@@ -33,14 +34,15 @@ impl Feed<'_> {
         let mut next = first;
         while let Some(&(mut piece)) = batch.pieces.get(next).filter(|_| self.room > spans.len()) {
             next += 1;
-            engine.recognise(&mut piece.src, 0, &mut known);
-            engine.recognise(&mut piece.dst, 0, &mut known);
-            let (Piece { src, dst, run, .. }, axes) = (piece, batch.axes(&piece));
+            let (run, axes) = (piece.run, batch.axes(&piece));
+            engine.recognise(&mut piece.src, || reach(run, axes, true), &mut known);
+            engine.recognise(&mut piece.dst, || reach(run, axes, false), &mut known);
+            let Piece { src, dst, .. } = piece;
             let upload = src.memory != Memory::Device;
             let needs_host = match (src.memory, dst.memory) {
                 (Memory::Device, Memory::Device) => false,
                 (Memory::Device, Memory::Pinned) | (Memory::Pinned, Memory::Device) => {
-                    is_narrow_on_host(run, axes, upload)
+                    is_scattered(run, axes, upload)
                 }
                 _ => true,
             };

@@ -2,26 +2,27 @@
 
 use super::feed::Feed;
 use super::track::Track;
-use super::{Batch, Mark};
-use crate::Result;
+use super::{Batch, Engine, Mark, Path};
 use crate::backend::{Op, Place};
 use crate::layout::Walk;
+use crate::{DeviceId, Memory, Result, Route};
 use std::sync::Arc;
 
 pub(crate) enum Work {
     Nothing,
-    Copy {
-        src: Place,
-        dst: Place,
-        walk: Walk,
-    },
+    Copy(Path<Engine>, Walk),
     /// The walk reads `value` again and again.
     Fill {
         value: Vec<u8>,
         dst: Place,
         walk: Walk,
     },
-    Batch(Batch),
+    Batch(Path<Engine>, Batch),
+    Prefetch {
+        place: Place,
+        len: usize,
+        to: DeviceId,
+    },
     /// Records a timed mark.
     Stamp(Arc<Mark>),
 }
@@ -30,9 +31,15 @@ impl Work {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Nothing | Self::Stamp(_) => 0,
-            Self::Copy { walk, .. } | Self::Fill { walk, .. } => walk.bytes(),
-            Self::Batch(batch) => batch.bytes(),
+            Self::Copy(_, walk) | Self::Fill { walk, .. } => walk.bytes(),
+            Self::Batch(_, batch) => batch.bytes(),
+            Self::Prefetch { len, .. } => *len,
         }
+    }
+
+    /// Whether it has a side on another device. Its queues alone would not notice that one fail.
+    pub(super) fn crosses(&self) -> bool {
+        matches!(self, Self::Copy(path, _) | Self::Batch(path, _) if path.crosses)
     }
 
     /// Does it, with the track's means but on leased queues.
@@ -40,14 +47,21 @@ impl Work {
     /// # Safety
     /// As for `Engine::copy`.
     pub(super) unsafe fn run(&self, track: &Track) -> Result<()> {
-        let Track { engine, means, .. } = track;
+        let (Track { engine, means, .. }, bytes) = (track, self.bytes());
         // SAFETY: the caller's promise.
         unsafe {
             match self {
                 Self::Nothing => engine.backend.check(),
-                Self::Copy { src, dst, walk } => engine.copy_with(means, *src, *dst, walk),
+                Self::Copy(path, walk) => {
+                    path.count(bytes, |taken| path.copy(walk, !means.kernels, taken))
+                }
                 Self::Fill { value, dst, walk } => engine.fill_with(means, value, *dst, walk),
-                Self::Batch(batch) => engine.batch_with(means, batch),
+                Self::Batch(path, batch) => {
+                    path.count(bytes, |taken| path.batch(batch, !means.kernels, taken))
+                }
+                &Self::Prefetch { place, len, to } => {
+                    engine.run_op(Op::Prefetch { place, len, to })
+                }
                 Self::Stamp(mark) => engine.run_op(Op::Record(mark.marker())),
             }
         }
@@ -56,24 +70,40 @@ impl Work {
     /// Submits what it can. Returns whether that was all; otherwise it is now the rest.
     ///
     /// # Safety
-    /// As for `Feed::copy`, and the feed has room.
+    /// As for `Feed::copy`. The feed has room, and the work does not cross.
     pub(super) unsafe fn feed(&mut self, feed: &mut Feed<'_>) -> Result<bool> {
+        let bytes = self.bytes();
+        let noted = |path: &Path<Engine>, route, fed: Result<bool>| {
+            if !matches!(fed, Ok(false)) {
+                path.note(route, bytes, fed.is_ok());
+            }
+            fed
+        };
         // SAFETY: the caller's promise. A feed is done with pageable memory when it returns.
         unsafe {
             match self {
                 Self::Nothing => Ok(true),
-                Self::Copy { walk, .. } | Self::Fill { walk, .. } if walk.run == 0 => Ok(true),
-                Self::Copy { src, dst, walk } => feed.copy(*src, *dst, walk),
+                Self::Copy(path, walk) => {
+                    let fed =
+                        if walk.run == 0 { Ok(true) } else { feed.copy(path.src, path.dst, walk) };
+                    noted(path, feed.route, fed)
+                }
+                Self::Fill { walk, .. } if walk.run == 0 => Ok(true),
                 Self::Fill { value, dst, walk } => match Op::set(value, *dst, walk) {
-                    Some(set) => feed.submit(set).map(|()| true),
-                    None => feed.copy(Place::host(value.as_ptr()), *dst, walk),
+                    Some(set) if dst.memory == Memory::Device => feed.submit(set).map(|()| true),
+                    _ => feed.copy(Place::host(value.as_ptr()), *dst, walk),
                 },
-                Self::Batch(batch) => {
+                Self::Batch(path, batch) => {
                     let mut rest = Vec::new();
-                    let next = feed.batch(batch, 0, &mut rest)?;
-                    rest.extend_from_slice(&batch.pieces[next..]);
-                    batch.pieces = rest;
-                    Ok(batch.pieces.is_empty())
+                    let fed = feed.batch(batch, 0, &mut rest).map(|next| {
+                        rest.extend_from_slice(&batch.pieces[next..]);
+                        batch.pieces = rest;
+                        batch.pieces.is_empty()
+                    });
+                    noted(path, Route::Batch, fed)
+                }
+                &mut Self::Prefetch { place, len, to } => {
+                    feed.submit(Op::Prefetch { place, len, to }).map(|()| true)
                 }
                 Self::Stamp(mark) => feed.submit(Op::Record(mark.marker())).map(|()| true),
             }

@@ -6,7 +6,7 @@ mod transform;
 mod walk;
 
 pub(crate) use transform::resolve_range;
-pub(crate) use walk::{Axes, Axis, Walk};
+pub(crate) use walk::{Axes, Axis, Walk, reach};
 
 use crate::{Error, Result};
 use smallvec::SmallVec;
@@ -185,7 +185,18 @@ pub(crate) fn element_size<T>() -> Result<usize> {
 
 /// The size of `len` elements, which must fit in an `isize`.
 pub(crate) fn byte_size<T>(len: usize) -> Result<usize> {
-    let size = element_size::<T>()?;
+    array_size(len, element_size::<T>()?)
+}
+
+/// How many elements of `element` bytes, which is above 0, make exactly `bytes`.
+pub(crate) fn whole_elements(bytes: usize, element: usize) -> Result<usize> {
+    let whole = bytes.is_multiple_of(element);
+    if whole { Ok(bytes / element) } else { Err(Error::PartialElement { bytes, element }) }
+}
+
+/// [`byte_size`] for elements of `size` bytes.
+#[inline]
+pub(crate) fn array_size(len: usize, size: usize) -> Result<usize> {
     len.checked_mul(size)
         .filter(|&bytes| bytes <= isize::MAX as usize)
         .ok_or_else(|| Error::Overflow(format!("an array of {len} elements of {size} bytes")))

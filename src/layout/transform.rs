@@ -45,6 +45,24 @@ impl Layout {
         self.along(axis, len.saturating_sub(1), len, -1)
     }
 
+    /// The same positions in bytes, for elements of `size` bytes. Those become a last axis, so that
+    /// a view of `u8` can stand for elements whose size is known only at run time.
+    pub fn in_bytes(&self, size: usize) -> Result<Self> {
+        let overflow = || Error::Overflow(format!("{self:?} with elements of {size} bytes"));
+        let scale =
+            |step: isize| isize::try_from(size).ok().and_then(|size| step.checked_mul(size));
+        // A stride that is never taken may be anything.
+        let strides = self
+            .shape
+            .iter()
+            .zip(&self.strides)
+            .map(|(&len, &stride)| scale(if len > 1 && !self.is_empty() { stride } else { 0 }));
+        let strides: Option<PerAxis<_>> = strides.chain([Some(1)]).collect();
+        let shape: PerAxis<_> = self.shape.iter().copied().chain([size]).collect();
+        let offset = if self.is_empty() { Some(0) } else { self.offset.checked_mul(size) };
+        Self::new(&shape, &strides.ok_or_else(overflow)?, offset.ok_or_else(overflow)?)
+    }
+
     /// Repeats elements to fill `shape`, by NumPy's rule: axes are matched from the last, and one
     /// that is missing or of length 1 gets a stride of 0.
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {

@@ -2,6 +2,7 @@
 
 use super::{Layout, PerAxis};
 use crate::{Error, Result};
+use std::ops::Range;
 
 /// One loop of a walk: its count, and the bytes that each side moves per step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,12 @@ pub(crate) struct Walk {
 impl Axis {
     /// A loop that runs once.
     pub const ONCE: Self = Self { len: 1, src: 0, dst: 0 };
+
+    /// The source's step, or else the destination's.
+    #[inline]
+    pub fn step(&self, source: bool) -> isize {
+        if source { self.src } else { self.dst }
+    }
 
     /// The same steps, taken from the other end. Moves the starting offsets there.
     pub fn reverse(&mut self, src: &mut isize, dst: &mut isize) {
@@ -131,6 +138,13 @@ impl Walk {
         self.run * self.rows()
     }
 
+    /// From the lowest byte of the source, or else of the destination, to past its highest.
+    pub fn reach(&self, source: bool) -> Range<isize> {
+        let (start, around) =
+            (if source { self.src } else { self.dst }, reach(self.run, &self.axes, source));
+        start + around.start..start + around.end
+    }
+
     /// The largest power of two, up to 16, that divides the run and every step.
     pub fn word(&self) -> usize {
         let steps = self.axes.iter().fold(0, |all, axis| all | axis.src | axis.dst);
@@ -165,4 +179,11 @@ impl Walk {
             current
         })
     }
+}
+
+/// [`Walk::reach`] for a walk that starts at 0.
+#[inline]
+pub(crate) fn reach(run: usize, axes: &[Axis], source: bool) -> Range<isize> {
+    let spans = axes.iter().map(|axis| axis.step(source) * (axis.len as isize - 1));
+    spans.fold(0..run as isize, |all, span| all.start + span.min(0)..all.end + span.max(0))
 }

@@ -1,38 +1,29 @@
 //! A plan in words.
 
-use super::{Dma, Means, Mover, Route, Stages};
+use super::{Dma, Means, Mover, Stages, Way};
 use crate::Memory;
 use crate::layout::Walk;
 use std::fmt;
 
-/// How a copy would run in a steady loop. Print it.
-///
-/// After a pause, a dense slice of up to 2 MiB is left to the driver instead.
-///
-/// ```
-/// # use pitchline::{Device, Layout};
-/// let buffer = Device::cpu().zeros::<f32>(1024)?;
-/// let plan = buffer.view(Layout::new(&[16, 4], &[64, 1], 0)?)?.read_plan()?;
-/// assert_eq!(plan.to_string(), "device to pinned, 256 B as 16 x 16 B: host copy");
-/// # Ok::<(), pitchline::Error>(())
-/// ```
+/// How a copy would run.
 #[derive(Clone, Debug)]
-pub struct Plan {
-    pub(crate) walk: Walk,
-    pub(crate) src: Memory,
-    pub(crate) dst: Memory,
-    pub(crate) means: Means,
-    pub(crate) route: Route,
+pub(crate) struct Outline {
+    pub walk: Walk,
+    pub src: Memory,
+    pub dst: Memory,
+    /// The two sides are on different GPUs.
+    pub peer: bool,
+    pub means: Means,
+    pub way: Way,
 }
 
-impl Plan {
-    /// The stages alone, such as `pack kernel > DMA`.
+impl Outline {
     pub fn route(&self) -> String {
-        match &self.route {
+        match &self.way {
             _ if self.walk.run == 0 => "nothing".into(),
-            Route::Direct(mover) => self.mover(*mover, &self.walk),
-            Route::Staged(stages) => self.stages(stages),
-            Route::Relay(_) => "DMA through the host".into(),
+            Way::Direct(mover) => self.mover(*mover, &self.walk),
+            Way::Staged(stages) => self.stages(stages),
+            Way::Relay(_) => "DMA through the host".into(),
         }
     }
 
@@ -64,10 +55,11 @@ impl Plan {
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for Outline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { walk, src, dst, .. } = self;
-        write!(f, "{src} to {dst}, {} B", walk.bytes())?;
+        let peer = if self.peer { "another " } else { "" };
+        write!(f, "{src} to {peer}{dst}, {} B", walk.bytes())?;
         if !walk.axes.is_empty() {
             f.write_str(" as ")?;
             walk.axes.iter().rev().try_for_each(|axis| write!(f, "{} x ", axis.len))?;

@@ -5,21 +5,23 @@ mod cell;
 mod describe;
 mod dma;
 mod pieces;
+mod sample;
 mod tuning;
 mod wire;
 
 pub(crate) use cell::{CELLS_PER_BLOCK, Cell};
-pub use describe::Plan;
+pub(crate) use describe::Outline;
 pub(crate) use dma::Dma;
-pub(crate) use pieces::{cut, is_narrow_on_host, next_table};
+pub(crate) use pieces::{cut, is_scattered, next_table};
+pub(crate) use sample::sample;
 pub(crate) use tuning::{
     COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, LANES, QUEUED_CALLS,
-    STAGING,
+    SAMPLE_BYTES, STAGING,
 };
 pub(crate) use wire::Wire;
 
-use crate::Memory;
 use crate::layout::Walk;
+use crate::{Memory, Route};
 use tuning::*;
 use wire::CHUNK_STEPS;
 
@@ -61,6 +63,12 @@ impl Means {
             max_pitch,
         }
     }
+
+    /// The host's kernels are its own loops, which it always has.
+    #[inline]
+    pub fn restricted(self, dma_only: bool) -> Self {
+        Self { kernels: self.kernels && (self.host || !dma_only), ..self }
+    }
 }
 
 /// What moves the bytes from one memory to the other.
@@ -71,12 +79,12 @@ pub(crate) enum Mover {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Route {
+pub(crate) enum Way {
     /// Straight from source to destination.
     Direct(Mover),
     /// Between host and device, through a dense form.
     Staged(Box<Stages>),
-    /// Within a device that has no kernels: down to the host and up again.
+    /// Within a device that has no kernels, or between two: down to the host and up again.
     Relay(Box<Wire>),
 }
 
@@ -92,7 +100,7 @@ pub(crate) struct Stages {
     pub size: usize,
 }
 
-impl Route {
+impl Way {
     pub fn choose(walk: &Walk, src: Memory, dst: Memory, means: Means) -> Self {
         if means.host {
             return Self::Direct(Mover::Kernel);
@@ -137,6 +145,20 @@ impl Route {
         Self::Staged(Stages { wire, upload, host_pass, link, device_pass, size }.into())
     }
 
+    /// Its name in the statistics, if it was chosen with `means` where `wanted` were asked for.
+    #[inline]
+    pub fn route(&self, wanted: &Means, means: &Means) -> Route {
+        let lacks = (wanted.kernels && !means.kernels) || !means.scratch || !means.ring;
+        match self {
+            _ if lacks || means.slices == 0 => Route::Fallback,
+            Self::Direct(Mover::Dma) => Route::Dma,
+            Self::Direct(Mover::Kernel) => Route::Kernel,
+            Self::Staged(stages) if stages.host_pass => Route::Ring,
+            Self::Staged(_) => Route::Scratch,
+            Self::Relay(_) => Route::Fallback,
+        }
+    }
+
     pub fn has_host_pass(&self) -> bool {
         matches!(self, Self::Staged(stages) if stages.host_pass)
     }
@@ -148,6 +170,12 @@ impl Route {
             Self::Relay(_) => false,
         }
     }
+}
+
+/// The bytes in a chunk of a relay, and the index in `STAGING` of a ring block that holds one.
+pub(crate) fn relay_chunk(bytes: usize) -> (usize, usize) {
+    let chunk = (bytes / 8).clamp(STAGING[0].bytes, STAGING[1].bytes);
+    (chunk, usize::from(chunk > STAGING[0].bytes))
 }
 
 /// The parts of a copy between which its progress is reported. They follow the host's side.

@@ -10,9 +10,9 @@ pub(crate) fn next_table(sent: usize) -> usize {
     sent.saturating_mul(2).clamp(TABLE_CELLS.0, TABLE_CELLS.1)
 }
 
-/// Whether a kernel would reach the host's side in scattered scraps.
-pub(crate) fn is_narrow_on_host(run: usize, axes: &[Axis], upload: bool) -> bool {
-    let steps = axes.iter().map(|axis| if upload { axis.src } else { axis.dst }.unsigned_abs());
+/// Whether a kernel would reach the source, or else the destination, in scraps. Those cross a link badly.
+pub(crate) fn is_scattered(run: usize, axes: &[Axis], source: bool) -> bool {
+    let steps = axes.iter().map(|axis| axis.step(source).unsigned_abs());
     run < HOST_RUN && steps.filter(|&step| step > 0).min().is_some_and(|step| step > run)
 }
 

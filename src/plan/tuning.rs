@@ -39,6 +39,13 @@ pub(crate) const INLINE_BYTES: usize = 64 * KIB;
 /// The calls that a stream keeps queued. With about four times as many, the driver would block.
 pub(crate) const QUEUED_CALLS: usize = 256;
 
+/// The most bytes that an estimate copies at once.
+pub(crate) const SAMPLE_BYTES: usize = 32 * MIB;
+/// With its gaps, a side of that may take this many times as much.
+pub(super) const SAMPLE_SPREAD: usize = 4;
+/// A gap costs no more once it is this long.
+pub(super) const SAMPLE_GAP: usize = 64 * KIB;
+
 /// Up to this many pieces, a call for each beats a table.
 pub(crate) const FEW_PIECES: usize = 2;
 /// The most bytes for one warp.

@@ -2,6 +2,7 @@
 
 use super::Slot;
 use crate::lock;
+use crate::memory::Kind;
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -21,38 +22,49 @@ pub(crate) fn seat() -> usize {
 
 #[derive(Default)]
 #[repr(align(128))]
-struct Seat(Mutex<Vec<Slot>>);
+struct Seat(Mutex<Kept>);
+
+#[derive(Default)]
+struct Kept {
+    slots: Vec<Slot>,
+    hits: u64,
+}
 
 #[derive(Default)]
 pub(super) struct Front([Seat; SEATS]);
 
 impl Front {
     #[inline]
-    pub fn take(&self, sizes: RangeInclusive<usize>) -> Option<Slot> {
-        let mut slots = lock(&self.0[seat()].0);
-        let found = slots.iter().rposition(|slot| sizes.contains(&slot.size))?;
+    pub fn take(&self, kind: Kind, sizes: RangeInclusive<usize>) -> Option<Slot> {
+        let Kept { slots, hits } = &mut *lock(&self.0[seat()].0);
+        let found =
+            slots.iter().rposition(|slot| slot.kind == kind && sizes.contains(&slot.size))?;
+        *hits += 1;
         Some(slots.remove(found))
     }
 
     /// Returns whether the seat has too many now.
     #[inline]
     pub fn put(&self, slot: Slot) -> bool {
-        let mut slots = lock(&self.0[seat()].0);
+        let slots = &mut lock(&self.0[seat()].0).slots;
         slots.push(slot);
         slots.len() > KEPT
     }
 
     /// Hands over this seat's older blocks.
     pub fn thin(&self, put: impl FnMut(Slot)) {
-        let mut slots = lock(&self.0[seat()].0);
+        let slots = &mut lock(&self.0[seat()].0).slots;
         let older = slots.len().saturating_sub(KEPT / 2);
         slots.drain(..older).for_each(put);
     }
 
-    /// Hands over every block.
-    pub fn flush(&self, mut put: impl FnMut(Slot)) {
-        for seat in &self.0 {
-            lock(&seat.0).drain(..).for_each(&mut put);
-        }
+    /// Hands over every block, and returns the hits since the last time.
+    pub fn flush(&self, mut put: impl FnMut(Slot)) -> u64 {
+        let flush = |seat: &Seat| {
+            let mut kept = lock(&seat.0);
+            kept.slots.drain(..).for_each(&mut put);
+            std::mem::take(&mut kept.hits)
+        };
+        self.0.iter().map(flush).sum()
     }
 }

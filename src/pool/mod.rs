@@ -10,10 +10,11 @@ mod shelves;
 pub(crate) use front::{SEATS, seat};
 pub(crate) use shelves::Slot;
 
+use crate::memory::Kind;
 use crate::{Error, Memory, PoolStats, Result, lock};
 use front::Front;
 use shelves::{Segment, Shelves};
-use std::ops::{Range, RangeInclusive};
+use std::ops::{Range, RangeBounds, RangeInclusive};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// The sizes and offsets of blocks are multiples of this. It suits pitched rows and textures.
@@ -28,9 +29,9 @@ const MIN_SLABS: usize = 256;
 /// Where a pool gets memory.
 pub(crate) trait Source {
     /// A handle to `bytes` bytes, or `None` if memory has run out.
-    fn allocate(&self, bytes: usize) -> Result<Option<u64>>;
+    fn allocate(&self, kind: Kind, bytes: usize) -> Result<Option<u64>>;
     /// Takes back an allocation of which no block is in use.
-    fn release(&self, allocation: u64, bytes: usize);
+    fn release(&self, kind: Kind, allocation: u64, bytes: usize);
 }
 
 /// Whether a pool may release memory to get more, which waits for the whole GPU.
@@ -58,6 +59,9 @@ struct State {
     moving: usize,
     /// How many evictions have begun, and how many have ended.
     evictions: (u64, u64),
+    peak: usize,
+    hits: u64,
+    misses: u64,
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -70,29 +74,35 @@ impl Pool {
 
     /// A block of at least `bytes` bytes, if one is at hand. That is above 0 and fits an `isize`.
     #[inline]
-    pub fn reuse(&self, bytes: usize) -> Option<Slot> {
-        self.front.take(sizes(bytes)).or_else(|| lock(&self.state).shelves.take(sizes(bytes)))
+    pub fn reuse(&self, kind: Kind, bytes: usize) -> Option<Slot> {
+        self.front.take(kind, sizes(bytes)).or_else(|| lock(&self.state).take(kind, sizes(bytes)))
     }
 
     /// The same, from any thread's blocks or else from the source.
-    pub fn take(&self, bytes: usize, source: &impl Source, room: Room) -> Result<Slot> {
-        let (exact, class) = sizes(bytes).into_inner();
+    pub fn take(&self, kind: Kind, bytes: usize, source: &impl Source, room: Room) -> Result<Slot> {
+        let unique = kind == Kind::Registered;
+        let (exact, class) = if unique { (bytes, bytes) } else { sizes(bytes).into_inner() };
         let mut state = lock(&self.state);
         // Once the source has refused, keep no cache and ask for no more than is needed.
         let mut refused = false;
         loop {
-            self.front.flush(|slot| state.shelves.put(slot));
-            if let Some(slot) = state.shelves.take(exact..=class) {
+            self.flush(&mut state);
+            if let Some(slot) = state.take(kind, exact..=class) {
                 return Ok(slot);
             }
             let free = self.limit - state.shelves.busy();
-            let slab =
-                state.shelves.held_in(class).clamp(SLAB.0, SLAB.1).min(self.limit / MIN_SLABS);
-            let count = if class < UNSHARED { (slab / class).max(1) } else { 1 };
-            let (size, count) = match count {
-                _ if !refused && class * count <= free => (class, count),
-                _ if exact <= free => (exact, 1),
-                _ => return Err(self.out_of_memory(bytes, &state)),
+            let slab = state
+                .shelves
+                .held_in(kind, class)
+                .clamp(SLAB.0, SLAB.1)
+                .min(self.limit / MIN_SLABS);
+            let count = if class < UNSHARED && !unique { (slab / class).max(1) } else { 1 };
+            let (size, count) = if !refused && class * count <= free {
+                (class, count)
+            } else if exact <= free {
+                (exact, 1)
+            } else {
+                return Err(self.out_of_memory(bytes, &state));
             };
             let total = size * count;
             let keep = if refused { 0 } else { self.cache_limit.min(free - total) };
@@ -100,16 +110,22 @@ impl Pool {
             if room == Room::AsIs && (full || refused) {
                 return Err(self.out_of_memory(bytes, &state));
             } else if room == Room::Make && state.shelves.idle() > keep {
-                state = self.evict(state, keep, source);
+                state = self.evict(state, keep, .., source);
             } else if full || (refused && state.evictions.0 != state.evictions.1) {
                 state = self.settled.wait(state).unwrap_or_else(PoisonError::into_inner);
             } else {
                 let ended = state.evictions.1;
                 let allocation;
-                (state, allocation) = self.unlocked(state, total, || source.allocate(total));
-                self.front.flush(|slot| state.shelves.put(slot));
+                (state, allocation) = self.unlocked(state, total, || source.allocate(kind, total));
+                self.flush(&mut state);
                 match allocation? {
-                    Some(allocation) => state.shelves.add(allocation, size, count),
+                    Some(allocation) => {
+                        let slot = Slot { allocation, offset: 0, size, kind };
+                        state.shelves.add(slot, count);
+                        state.peak = state.peak.max(state.shelves.held());
+                        state.misses += 1;
+                        return Ok(slot);
+                    }
                     // The refusal is final only if no memory was on its way back meanwhile.
                     None if refused && state.evictions.0 == ended && state.shelves.idle() == 0 => {
                         return Err(self.out_of_memory(bytes, &state));
@@ -131,12 +147,24 @@ impl Pool {
 
     /// Releases every allocation that has no block in use.
     pub fn trim(&self, source: &impl Source) {
-        drop(self.evict(self.flushed(), 0, source));
+        drop(self.evict(self.flushed(), 0, .., source));
     }
 
-    /// The pool's allocation that holds `address`, given that its handles are addresses.
-    pub fn around(&self, address: u64) -> Option<Range<u64>> {
-        lock(&self.state).shelves.around(address)
+    /// Releases a block that has an allocation to itself.
+    pub fn release(&self, slot: Slot, source: &impl Source) {
+        let mut state = lock(&self.state);
+        state.shelves.put(slot);
+        drop(self.evict(state, 0, slot.allocation..=slot.allocation, source));
+    }
+
+    /// The last allocation that has a part of `range`, given that its handles are addresses.
+    pub fn last_within(&self, range: &Range<u64>) -> Option<(Range<u64>, Kind)> {
+        lock(&self.state).shelves.last_within(range)
+    }
+
+    pub fn reset_stats(&self) {
+        let mut state = self.flushed();
+        (state.peak, state.hits, state.misses) = (state.shelves.held(), 0, 0);
     }
 
     pub fn stats(&self) -> PoolStats {
@@ -150,27 +178,46 @@ impl Pool {
 
     fn flushed(&self) -> Guard<'_> {
         let mut state = lock(&self.state);
-        self.front.flush(|slot| state.shelves.put(slot));
+        self.flush(&mut state);
         state
     }
 
+    fn flush(&self, state: &mut State) {
+        state.hits += self.front.flush(|slot| state.shelves.put(slot));
+    }
+
     fn stats_of(&self, state: &State) -> PoolStats {
-        let live = state.shelves.live();
-        PoolStats { live, cached: state.shelves.held() - live, limit: self.limit }
+        let (&State { peak, hits, misses, .. }, live) = (state, state.shelves.live());
+        PoolStats {
+            live,
+            cached: state.shelves.held() - live,
+            peak,
+            limit: self.limit,
+            hits,
+            misses,
+        }
     }
 
     fn out_of_memory(&self, requested: usize, state: &State) -> Error {
-        let PoolStats { live, cached, limit } = self.stats_of(state);
+        let PoolStats { live, cached, limit, .. } = self.stats_of(state);
         Error::OutOfMemory { memory: self.memory, requested, live, cached, limit }
     }
 
-    fn evict<'a>(&'a self, mut state: Guard<'a>, keep: usize, source: &impl Source) -> Guard<'a> {
-        let evicted = state.shelves.evict(keep);
+    fn evict<'a>(
+        &'a self,
+        mut state: Guard<'a>,
+        keep: usize,
+        handles: impl RangeBounds<u64>,
+        source: &impl Source,
+    ) -> Guard<'a> {
+        let evicted = state.shelves.evict(keep, handles);
         if evicted.is_empty() {
             return state;
         }
         let bytes = evicted.iter().map(|(_, segment)| segment.bytes()).sum();
-        let release = |(handle, segment): &(u64, Segment)| source.release(*handle, segment.bytes());
+        let release = |(handle, segment): &(u64, Segment)| {
+            source.release(segment.kind, *handle, segment.bytes())
+        };
         state.evictions.0 += 1;
         (state, ()) = self.unlocked(state, bytes, || evicted.iter().for_each(release));
         state.evictions.1 += 1;
@@ -191,6 +238,12 @@ impl Pool {
         state.moving -= bytes;
         self.settled.notify_all();
         (state, result)
+    }
+}
+
+impl State {
+    fn take(&mut self, kind: Kind, sizes: RangeInclusive<usize>) -> Option<Slot> {
+        self.shelves.take(kind, sizes).inspect(|_| self.hits += 1)
     }
 }
 

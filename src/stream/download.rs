@@ -1,8 +1,8 @@
 //! A stream's copies to the host.
 
-use super::{Owning, Stream, blocks, copy, owning};
+use super::{Owning, Stream, owning};
 use crate::backend::Place;
-use crate::engine::{Batch, Work};
+use crate::engine::Work;
 use crate::host::{self, PodVec};
 use crate::order::Access;
 use crate::region::Region;
@@ -14,7 +14,8 @@ impl Stream {
     pub fn read<T: Pod>(&self, src: &View<'_, T>) -> Result<Pending<Pinned<T>>> {
         let operand = self.operand(src.unwatched()?, Access::Read)?;
         let block = self.engine().allocate_host(src.bytes(), align_of::<T>())?;
-        let work = copy::<T>(&src.region, &Region::host(block.place(), Layout::flat(src.len())))?;
+        let work =
+            self.copying::<T>(&src.region, &Region::host(block.place(), Layout::flat(src.len())))?;
         // SAFETY: the view is of the operand, and the copy writes all of the result.
         unsafe { Ok(self.start(work, &[operand])?.giving(Pinned::from_block(block, src.len()))) }
     }
@@ -24,7 +25,7 @@ impl Stream {
         let operand = self.operand(src.unwatched()?, Access::Read)?;
         let (mut out, len) = (PodVec(src.empty_vec()?), src.len());
         advise_huge(out.0.as_mut_ptr().cast(), src.bytes());
-        let work = copy::<T>(
+        let work = self.copying::<T>(
             &src.region,
             &Region::host(Place::host(out.0.as_mut_ptr()), Layout::flat(len)),
         )?;
@@ -39,7 +40,7 @@ impl Stream {
     /// Reads into `sink`, which the result gives back. Shapes match as in
     /// [`ViewMut::copy_from`](crate::ViewMut::copy_from).
     pub fn read_into<T: Pod, S: Sink<T>>(&self, src: &View<'_, T>, sink: S) -> Owning<S, S> {
-        self.download(src, sink, copy::<T>)
+        self.download(src, sink, |src, dst| self.copying::<T>(src, dst))
     }
 
     /// Copies blocks into `sink`, which the result gives back. See
@@ -50,7 +51,7 @@ impl Stream {
         sink: S,
         pairs: &[(usize, usize)],
     ) -> Owning<S, S> {
-        self.download(src, sink, |src, dst| blocks::<T>(src, dst, pairs))
+        self.download(src, sink, |src, dst| self.picking::<T>(src, dst, pairs))
     }
 
     /// See [`Device::read_many`](crate::Device::read_many).
@@ -61,7 +62,7 @@ impl Stream {
         let (mut block, pieces, operands) = batch::packed(self.engine(), views, Memory::Pinned)?;
         // SAFETY: the views are of operands, and the batch writes all of each part.
         unsafe {
-            let started = self.start(Work::Batch(Batch::of(pieces)?), &operands)?;
+            let started = self.start(self.packing(pieces)?, &operands)?;
             Ok(started.giving(batch::parts(&mut block, views, Pinned::from_block)))
         }
     }

@@ -7,14 +7,18 @@ mod upload;
 
 pub use builder::StreamBuilder;
 
+use crate::batch::Packing;
 use crate::blocks::Pairs;
-use crate::engine::{Batch, Block, Engine, Fence, Line, Mark, Work};
+use crate::engine::{Batch, Block, Engine, Fence, Line, Mark, Path, Work};
 use crate::layout::Walk;
 use crate::order::{Access, Cargo};
 use crate::pending::Owned;
 use crate::region::Region;
-use crate::{Buffer, Error, Event, Pending, Pod, Rejected, Result, View, ViewMut};
+use crate::{
+    Buffer, DeviceId, Error, Event, Managed, Pending, Pod, Rejected, Result, View, ViewMut,
+};
 use std::fmt;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 /// A line of work on a device, which runs in order while its caller goes on.
@@ -22,7 +26,7 @@ use std::sync::Arc;
 /// No call blocks, unless it allocates from a pool that must first make room. Work waits by itself
 /// for whatever else uses its buffers, on any stream, and blocking calls wait for it. Buffers, the
 /// stream and any [`Pending`] may be dropped at any time. Views must be of buffers on the stream's
-/// device; host memory is passed by value.
+/// device, except for one side of a copy between two buffers. Host memory is passed by value.
 ///
 /// ```
 /// # use pitchline::Device;
@@ -52,9 +56,9 @@ impl Stream {
     /// See [`ViewMut::copy_from`].
     pub fn copy<T: Pod>(&self, dst: &mut ViewMut<'_, T>, src: &View<'_, T>) -> Result<Pending<()>> {
         let (src, dst) = (src.unwatched()?, &dst.region);
-        let operands = [self.operand(src, Access::Read)?, self.operand(dst, dst.write)?];
+        let operands = self.operands(src, dst, dst.write)?;
         // SAFETY: both views are of operands.
-        Ok(unsafe { self.start(copy::<T>(src, dst)?, &operands) }?.giving(()))
+        Ok(unsafe { self.start(self.copying::<T>(src, dst)?, &operands) }?.giving(()))
     }
 
     /// See [`ViewMut::copy_blocks`].
@@ -65,18 +69,18 @@ impl Stream {
         pairs: &[(usize, usize)],
     ) -> Result<Pending<()>> {
         let (src, dst) = (src.unwatched()?, &dst.region);
-        let operands = [self.operand(src, Access::Read)?, self.operand(dst, Access::Write)?];
+        let operands = self.operands(src, dst, Access::Write)?;
         // SAFETY: both views are of operands.
-        Ok(unsafe { self.start(blocks::<T>(src, dst, pairs)?, &operands) }?.giving(()))
+        Ok(unsafe { self.start(self.picking::<T>(src, dst, pairs)?, &operands) }?.giving(()))
     }
 
-    /// Copies into a new buffer.
+    /// Copies from any device into a new buffer.
     pub fn to_buffer<T: Pod>(&self, src: &View<'_, T>) -> Result<Pending<Buffer<T>>> {
-        let operand = self.operand(src.unwatched()?, Access::Read)?;
+        let operand = operand(src.unwatched()?, Access::Read)?;
         // SAFETY: the view is of the operand, and the copy writes all of the result.
         unsafe {
             let mut buffer = Buffer::uninit(self.engine(), src.len())?;
-            let work = copy::<T>(&src.region, &buffer.as_view_mut().region)?;
+            let work = self.copying::<T>(&src.region, &buffer.as_view_mut().region)?;
             Ok(self.start(work, &[operand])?.giving(buffer))
         }
     }
@@ -101,6 +105,24 @@ impl Stream {
             let work = fill(&buffer.as_view_mut().region, T::zeroed())?;
             Ok(self.start(work, &[])?.giving(buffer))
         }
+    }
+
+    /// Moves the pages of a range of elements to `to`, so that its first touch there does not fault.
+    /// The result says whether that applies, as for [`Managed::advise`].
+    pub fn prefetch<T: Pod>(
+        &self,
+        managed: &Managed<T>,
+        range: impl RangeBounds<usize>,
+        to: DeviceId,
+    ) -> Result<Pending<bool>> {
+        let (block, range) = managed.bytes(range)?;
+        self.engine().check_home(block.engine())?;
+        let work = block.prefetch(range, to)?;
+        let applied = work.is_some();
+        // SAFETY: the range is of the operand.
+        let started =
+            unsafe { self.start(work.unwrap_or(Work::Nothing), &[(block, Access::Read)]) }?;
+        Ok(started.giving(applied))
     }
 
     /// The point after all work so far, with the time at which it is reached.
@@ -130,8 +152,47 @@ impl Stream {
     }
 
     fn operand<'a>(&self, region: &Region<'a>, access: Access) -> Result<(&'a Block, Access)> {
-        region.check_device(self.engine())?;
-        region.owner.map(|block| (block, access)).ok_or(Error::BorrowedHostMemory)
+        region.check_device(self.engine()).and_then(|()| operand(region, access))
+    }
+
+    /// One of the two may be on another device.
+    fn operands<'a>(
+        &self,
+        src: &Region<'a>,
+        dst: &Region<'a>,
+        write: Access,
+    ) -> Result<[(&'a Block, Access); 2]> {
+        let operands = [operand(src, Access::Read)?, operand(dst, write)?];
+        src.check_device(self.engine()).or_else(|_| dst.check_device(self.engine()))?;
+        Ok(operands)
+    }
+
+    fn path(&self, src: &Region<'_>, dst: &Region<'_>) -> Path<Engine> {
+        let path = dst.path_from(src);
+        if path.crosses { path } else { Path::within(self.engine(), path.src, path.dst) }.to_owned()
+    }
+
+    fn copying<T>(&self, src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
+        Ok(Work::Copy(
+            self.path(src, dst),
+            Walk::between(&src.layout, &dst.layout, size_of::<T>())?,
+        ))
+    }
+
+    fn picking<T>(
+        &self,
+        src: &Region<'_>,
+        dst: &Region<'_>,
+        pairs: &[(usize, usize)],
+    ) -> Result<Work> {
+        let path = self.path(src, dst);
+        let pairs =
+            Pairs::new([(path.src, &src.layout), (path.dst, &dst.layout)], pairs, size_of::<T>())?;
+        Ok(Work::Batch(path, Batch::of(pairs)?))
+    }
+
+    fn packing<T: Pod>(&self, pieces: Packing<'_, T>) -> Result<Work> {
+        Ok(Work::Batch(pieces.path(self.engine()).to_owned(), Batch::of(pieces)?))
     }
 
     /// # Safety
@@ -185,13 +246,8 @@ fn owning<H: Send + 'static, N: Send + 'static, R: 'static>(
     Ok(Pending::new(engine, fence, bytes, Owned { new: (new, join), host, finish }))
 }
 
-fn copy<T>(src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
-    let walk = Walk::between(&src.layout, &dst.layout, size_of::<T>())?;
-    Ok(Work::Copy { src: src.place, dst: dst.place, walk })
-}
-
-fn blocks<T>(src: &Region<'_>, dst: &Region<'_>, pairs: &[(usize, usize)]) -> Result<Work> {
-    Pairs::new(src, dst, pairs, size_of::<T>()).and_then(Batch::of).map(Work::Batch)
+fn operand<'a>(region: &Region<'a>, access: Access) -> Result<(&'a Block, Access)> {
+    region.owner.map(|block| (block, access)).ok_or(Error::BorrowedHostMemory)
 }
 
 fn fill<T: Pod>(dst: &Region<'_>, value: T) -> Result<Work> {

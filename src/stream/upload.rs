@@ -1,7 +1,7 @@
 //! A stream's copies from the host.
 
-use super::{Owning, Stream, blocks, copy, owning};
-use crate::engine::{Batch, Work};
+use super::{Owning, Stream, owning};
+use crate::engine::Work;
 use crate::order::Access;
 use crate::region::Region;
 use crate::{Buffer, Memory, Pod, Result, Source, ViewMut, batch, host};
@@ -12,7 +12,7 @@ impl Stream {
         // SAFETY: the result owns both sides, and the copy writes all of the buffer.
         let started = host::view(&source).and_then(|src| unsafe {
             let mut buffer = Buffer::uninit(self.engine(), src.len())?;
-            let work = copy::<T>(&src.region, &buffer.as_view_mut().region)?;
+            let work = self.copying::<T>(&src.region, &buffer.as_view_mut().region)?;
             Ok((self.start(work, &[])?, buffer))
         });
         owning(started, source, S::FOREIGN, |buffer, source| (buffer, source))
@@ -29,7 +29,7 @@ impl Stream {
             let (mut block, pieces, _) = batch::packed(self.engine(), &views, Memory::Device)?;
             // SAFETY: the result owns both sides, and the batch writes all of each part.
             unsafe {
-                let started = self.start(Work::Batch(Batch::of(pieces)?), &[])?;
+                let started = self.start(self.packing(pieces)?, &[])?;
                 Ok((started, batch::parts(&mut block, &views, Buffer::from_block)))
             }
         });
@@ -39,7 +39,7 @@ impl Stream {
     /// Copies `source` to `dst`, and gives it back as the result. Shapes match as in
     /// [`ViewMut::copy_from`].
     pub fn write<T: Pod, S: Source<T>>(&self, dst: &mut ViewMut<'_, T>, source: S) -> Owning<S, S> {
-        self.send(&dst.region, dst.region.write, source, copy::<T>)
+        self.send(&dst.region, dst.region.write, source, |src, dst| self.copying::<T>(src, dst))
     }
 
     /// Copies blocks of `source`, and gives it back as the result. See [`ViewMut::copy_blocks`].
@@ -49,7 +49,7 @@ impl Stream {
         source: S,
         pairs: &[(usize, usize)],
     ) -> Owning<S, S> {
-        self.send(&dst.region, Access::Write, source, |src, dst| blocks::<T>(src, dst, pairs))
+        self.send(&dst.region, Access::Write, source, |src, dst| self.picking::<T>(src, dst, pairs))
     }
 
     /// `dst` is a `ViewMut`'s, and `work` makes a checked copy to it.

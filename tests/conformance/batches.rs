@@ -1,15 +1,20 @@
 //! Many pieces in one transfer.
 
 use crate::common::{counting, layout, positions};
-use crate::random::{KINDS, Memory, random_data, random_layout, random_shape, sweep};
+use crate::random::{Devices, KINDS, Memory, random_data, random_layout, random_shape, sweep};
 use crate::{Target, assert_error};
 use bytemuck::{Pod, cast_slice};
 use fastrand::Rng;
-use pitchline::{Device, Error, Layout, Rejected, View, ViewMut};
+use pitchline::{Error, Layout, Rejected, View, ViewMut};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-fn blocks<T: Pod + Send>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[(usize, usize)]) {
+pub fn blocks<T: Pod + Send>(
+    device: &Devices,
+    rng: &mut Rng,
+    bytes: usize,
+    kinds: &[(usize, usize)],
+) {
     let (len, most) = (bytes.div_ceil(size_of::<T>()), [4, 40, 3000][rng.usize(..3)]);
     let count = rng.usize(1..=most.min(len));
     let block = random_shape(rng, len / count);
@@ -45,7 +50,7 @@ fn blocks<T: Pod + Send>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[
 }
 
 /// Pieces of unequal size and layout, from every kind of memory.
-fn many<T: Pod + Send + Sync>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[usize]) {
+fn many<T: Pod + Send + Sync>(device: &Devices, rng: &mut Rng, bytes: usize, kinds: &[usize]) {
     let pieces = (0..rng.usize(..40)).map(|_| {
         let len = rng.usize(1..=(bytes >> rng.clone().u32(..10)).div_ceil(size_of::<T>()).max(1));
         let shape = if rng.bool() { vec![len] } else { random_shape(rng, len) };

@@ -4,9 +4,10 @@ use crate::common::fake::export;
 use crate::common::{counting, layout};
 use crate::{Target, assert_error};
 use pitchline::sys::{self, CUcontext, CUstream, CUstreamCaptureMode as Mode, Driver};
-use pitchline::{Device, Error, View};
+use pitchline::{Device, DeviceBuilder, Error, View};
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 fn driver() -> &'static Driver {
     sys::driver().unwrap()
@@ -35,6 +36,10 @@ fn use_a_device(target: Target, between: impl Fn()) {
     let (start, read) = (stream.event().unwrap(), stream.read(&buffer.as_view()).unwrap());
     assert!(read.wait().unwrap()[9] == 9 && stream.event().unwrap().since(&start).is_ok());
     stream.synchronize().unwrap();
+    between();
+    drop(device.register(counting(100)).unwrap());
+    assert_eq!(device.register(counting(100)).unwrap().release(), counting(100));
+    assert!(device.free_memory().unwrap().is_some());
     between();
     drop((column, stream, start));
     device.trim();
@@ -120,6 +125,9 @@ pub fn a_forked_child_is_refused(target: Target) {
             buffer.read().map(drop),
             device.pinned::<u8>(1).map(drop),
             device.warm_up(),
+            device.managed::<u8>(1).map(drop),
+            device.register(vec![1u8]).map(drop).map_err(Error::from),
+            device.can_reach(&device).map(drop),
             Device::cuda(0).map(drop),
             Device::auto().fallback_reason().cloned().map_or(Ok(()), Err),
         ];
@@ -139,9 +147,10 @@ pub fn slices_that_another_library_has_pinned(target: Target) {
     const LEN: usize = 1 << 20;
     let (device, mut data) = (target.device(), counting(LEN));
     let (pinned, bytes) = (data[LEN / 4..].as_mut_ptr().cast::<c_void>(), 2 * LEN);
-    // SAFETY: these are the functions' types, and the vector outlives its registration.
+    // SAFETY: the vector outlives its registration.
     in_primary_context(|_| unsafe {
-        call!(cuMemHostRegister_v2(pinned => *mut c_void, bytes => usize, 0 => u32));
+        driver().cuMemHostRegister_v2(pinned, bytes, 0).unwrap();
+        assert_error!(device.register_range(&raw mut data[..]), Error::AlreadyRegistered { .. });
         let (first, last) = (LEN / 4, 3 * LEN / 4);
         let mut buffer = device.zeros(last - first).unwrap();
         let plan = buffer.as_view_mut().plan(&View::from_slice(&data[first..last]).unwrap());
@@ -156,18 +165,43 @@ pub fn slices_that_another_library_has_pinned(target: Target) {
                 assert!(slice.iter().map(|&at| at as usize).eq(range.clone()), "{range:?}");
             }
         }
-        call!(cuMemHostUnregister(pinned => *mut c_void));
+        driver().cuMemHostUnregister(pinned).unwrap();
     });
 }
 
-pub fn the_cpu_is_a_foreign_device(target: Target) {
-    let mut on_gpu = target.device().upload(&[1, 2]).unwrap();
-    let mut on_cpu = Device::cpu().upload(&[3, 4]).unwrap();
-    assert_error!(on_gpu.copy_from(&on_cpu.as_view()), Error::ForeignDevice { .. });
-    assert_error!(on_cpu.copy_from(&on_gpu.as_view()), Error::ForeignDevice { .. });
-    assert_eq!([on_gpu.to_vec().unwrap(), on_cpu.to_vec().unwrap()], [[1, 2], [3, 4]]);
-    // The same GPU, opened again, is not.
-    let again = target.device().upload(&[5, 6]).unwrap();
-    on_gpu.copy_from(&again.as_view()).unwrap();
-    assert_eq!(on_gpu.to_vec().unwrap(), [5, 6]);
+/// Destroys a context.
+struct Own(usize);
+
+impl Drop for Own {
+    fn drop(&mut self) {
+        // SAFETY: this is the function's type, and the context is this value's.
+        unsafe { call!(cuCtxDestroy_v2(self.0 as CUcontext => CUcontext)) }
+    }
+}
+
+/// The first GPU, through a new context.
+pub fn in_own_context(builder: DeviceBuilder) -> Device {
+    let (driver, mut own) = (driver(), null_mut());
+    // SAFETY: this is the function's type, and the context lives as long as its owner.
+    unsafe {
+        call!(cuCtxCreate_v2(&mut own => *mut CUcontext, 0 => u32, 0 => i32));
+        driver.cuCtxPopCurrent_v2(&mut own).unwrap();
+        builder.context(own, Own(own as usize)).unwrap()
+    }
+}
+
+pub fn the_current_context_is_adopted(target: Target) {
+    // SAFETY: there is no context, and then one that outlives the device.
+    let adopt = |owner| unsafe { Device::builder().context(null_mut(), owner) };
+    let owner = Arc::new(());
+    assert_error!(adopt(owner.clone()), Error::NoContext);
+    in_primary_context(|_| {
+        let (device, opened) = (adopt(owner.clone()).unwrap(), target.device());
+        assert!(device.info() == opened.info() && device.can_reach(&opened).unwrap());
+        let buffer = device.upload(&[1, 2]).unwrap();
+        drop(device);
+        assert_eq!(opened.read_many(&[buffer.as_view()]).unwrap()[0][..], [1, 2]);
+        assert_eq!(Arc::strong_count(&owner), 2);
+    });
+    assert_eq!(Arc::strong_count(&owner), 1);
 }

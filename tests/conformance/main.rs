@@ -7,13 +7,18 @@ mod contexts;
 mod errors;
 mod large;
 mod layouts;
+mod managed;
 mod order;
+mod peers;
+mod pinning;
 mod pools;
 mod progress;
 mod properties;
 mod random;
+mod reports;
 mod slices;
 mod streams;
+mod types;
 
 use common::fake::with_fake;
 use pitchline::{Device, DeviceBuilder};
@@ -47,6 +52,15 @@ impl Target {
         self.open(Device::builder())
     }
 
+    /// A second device: the fake's second GPU if it has one, or else another context of the first.
+    fn peer(self) -> Device {
+        match self {
+            Self::Cpu => Device::cpu(),
+            Self::Fake(config) if config.contains("gpus=2") => Device::cuda(1).unwrap(),
+            _ => contexts::in_own_context(Device::builder().dma_only(self == GPU_DMA_ONLY)),
+        }
+    }
+
     /// Differs between the fake's configurations.
     fn seed(self) -> u64 {
         let Self::Fake(config) = self else { return 0 };
@@ -73,10 +87,13 @@ impl Target {
     }
 }
 
-const FAKE: Target = Target::Fake("");
+const FAKE: Target = Target::Fake("gpus=2");
 /// An 11.4 driver whose DMA has short reach, and whose kernels do not reach the host.
 const FAKE_OLD: Target = Target::Fake("version=11040,max_pitch=4096,mapped=0,seed=2");
-const FAKE_NO_COMPILER: Target = Target::Fake("ptx=221,seed=3");
+/// As on Windows: no concurrent managed access, no peers, and registered memory at other addresses.
+const FAKE_WINDOWS: Target = Target::Fake("gpus=2,concurrent=0,peers=0,register=1,seed=4");
+const FAKE_BROKEN_PEERS: Target = Target::Fake("gpus=2,peers=2,seed=5");
+const FAKE_NO_COMPILER: Target = Target::Fake("gpus=2,ptx=221,seed=3");
 const GPU: Target = Target::Gpu { dma_only: false };
 const GPU_DMA_ONLY: Target = Target::Gpu { dma_only: true };
 
@@ -151,7 +168,12 @@ suite!([
     batches::random_blocks,
     batches::random_pieces,
     batches::a_great_many_pieces,
-    batches::bad_batches_move_nothing
+    batches::bad_batches_move_nothing,
+    reports::copies_are_counted,
+    reports::pools_are_counted,
+    reports::estimates_touch_nothing,
+    types::casts_are_checked,
+    types::views_are_of_whole_elements
 ] on
     cpu = Target::Cpu,
     fake = FAKE,
@@ -162,10 +184,41 @@ suite!([
 );
 
 suite!([
+    managed::random_managed_copies,
+    managed::data_survives_each_move,
+    managed::advice_reads_back,
+    managed::bad_arguments_lose_nothing,
+    pinning::random_pinned_copies,
+    pinning::memory_is_given_back,
+    pinning::dropped_registrations_are_bounded,
+    pinning::ranges_are_pinned_once,
+    pinning::a_read_only_file,
+    pinning::write_combined_memory,
+    pinning::chosen_alignments,
+    peers::random_peer_copies,
+    peers::random_peer_blocks,
+    peers::order_holds_across_devices
+] on
+    cpu_memory = Target::Cpu,
+    fake_memory = FAKE,
+    fake_old_memory = FAKE_OLD,
+    fake_no_compiler_memory = FAKE_NO_COMPILER,
+    fake_windows_memory = FAKE_WINDOWS,
+    #[ignore = "needs a GPU"] gpu_memory = GPU,
+    #[ignore = "needs a GPU"] gpu_dma_only_memory = GPU_DMA_ONLY
+);
+
+suite!([peers::random_peer_copies, peers::random_peer_blocks, peers::order_holds_across_devices] on
+    fake_broken_peers = FAKE_BROKEN_PEERS
+);
+
+suite!([
     contexts::the_thread_is_left_as_it_was,
     contexts::another_threads_capture_survives,
     contexts::slices_that_another_library_has_pinned,
-    contexts::the_cpu_is_a_foreign_device,
+    contexts::the_current_context_is_adopted,
+    reports::a_gpu_describes_itself,
+    reports::routes_are_told_apart,
     properties::plans_name_their_route
 ] on
     fake_contexts = FAKE,

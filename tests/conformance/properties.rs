@@ -3,12 +3,17 @@
 
 use crate::Target;
 use crate::common::{layout, positions};
-use crate::random::{KINDS, Memory, random_data, random_layout, random_shape, sweep};
+use crate::random::{Devices, KINDS, Memory, random_data, random_layout, random_shape, sweep};
 use bytemuck::Pod;
 use fastrand::Rng;
 use pitchline::{Device, Layout};
 
-fn copy<T: Pod + Send>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[(usize, usize)]) {
+pub fn copy<T: Pod + Send>(
+    device: &Devices,
+    rng: &mut Rng,
+    bytes: usize,
+    kinds: &[(usize, usize)],
+) {
     let shape = random_shape(rng, bytes.div_ceil(size_of::<T>()));
     let ((from, from_len), (to, to_len)) =
         (random_layout(rng, &shape, true), random_layout(rng, &shape, false));
@@ -31,7 +36,7 @@ fn copy<T: Pod + Send>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[(u
     }
 }
 
-fn fill<T: Pod>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[(usize, usize)]) {
+pub fn fill<T: Pod>(device: &Devices, rng: &mut Rng, bytes: usize, kinds: &[(usize, usize)]) {
     let shape = random_shape(rng, bytes.div_ceil(size_of::<T>()));
     let (to, len) = random_layout(rng, &shape, false);
     let value = if rng.bool() { T::zeroed() } else { random_data(rng, 1)[0] };
@@ -43,7 +48,7 @@ fn fill<T: Pod>(device: &Device, rng: &mut Rng, bytes: usize, kinds: &[(usize, u
         dst.view_mut(to.clone()).fill(value).unwrap();
         assert!(dst.holds(&expected), "{to:?}");
     }
-    let mut dst = Memory::new(device, 0, &old);
+    let mut dst = Memory::new(device, kinds[0].1, &old);
     device.stream().unwrap().fill(&mut dst.view_mut(to.clone()), value).unwrap();
     assert!(dst.holds(&expected), "on a stream, {to:?}");
 }
@@ -63,8 +68,9 @@ pub fn fills(target: Target) {
 
 /// The routes that the sweeps above rely on are taken, and print as documented.
 pub fn plans_name_their_route(target: Target) {
-    let (device, len) = (target.device(), 1 << 22);
-    let plain = Device::builder().dma_only(true).cuda(0).unwrap();
+    let (device, len) = (Devices::new(target), 1 << 22);
+    let mut plain = Devices::new(target);
+    plain.0 = Device::builder().dma_only(true).cuda(0).unwrap();
     let flat = layout(&[len], &[1], 0);
     let rows = layout(&[1024, 1024], &[2048, 1], 0);
     let planes = layout(&[4, 256, 1024], &[1 << 20, 2048, 1], 0);

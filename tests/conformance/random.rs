@@ -1,27 +1,65 @@
 //! Random layouts and data, in each kind of memory.
 
+use crate::Target;
 use crate::common::layout;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fastrand::Rng;
-use pitchline::{Buffer, Device, Layout, Pinned, Sink, Source, Stream, View, ViewMut};
+use pitchline::{Buffer, Device, Layout, Pinned, Registered, Sink, Source, Stream, View, ViewMut};
+use std::cell::OnceCell;
 
 /// Pairs of kinds of [`Memory`]: the source's, and the destination's.
 pub const KINDS: &[(usize, usize)] = &[(0, 0), (0, 1), (0, 2), (1, 0), (2, 0), (1, 2)];
 
-pub enum Memory<T> {
+/// The kinds after device, pinned and pageable memory.
+pub const MAPPED: usize = 3;
+pub const REGISTERED: usize = 4;
+pub const MANAGED: usize = 5;
+pub const ON_THE_CPU: usize = 6;
+pub const ON_THE_PEER: usize = 7;
+
+/// The device under test, which it derefs to, and its peer once that is needed.
+pub struct Devices(pub Device, Target, OnceCell<Device>);
+
+impl Devices {
+    pub fn new(target: Target) -> Self {
+        Self(target.device(), target, OnceCell::new())
+    }
+}
+
+impl std::ops::Deref for Devices {
+    type Target = Device;
+
+    fn deref(&self) -> &Device {
+        &self.0
+    }
+}
+
+pub enum Memory<T: Pod> {
     Device(Buffer<T>),
     Pinned(Pinned<T>),
     Pageable(Vec<T>),
+    Registered(Registered<T>),
 }
 
 impl<T: Pod> Memory<T> {
-    pub fn new(device: &Device, kind: usize, data: &[T]) -> Self {
+    pub fn new(device: &Devices, kind: usize, data: &[T]) -> Self {
+        let holding = |mut buffer: Buffer<T>| {
+            buffer.as_mut_slice().unwrap().copy_from_slice(data);
+            Self::Device(buffer)
+        };
         match kind {
             0 => Self::Device(device.upload(data).unwrap()),
             1 => {
                 let mut pinned = device.pinned(data.len()).unwrap();
                 pinned.copy_from_slice(data);
                 Self::Pinned(pinned)
+            }
+            MAPPED => holding(device.mapped(data.len()).unwrap()),
+            REGISTERED => Self::Registered(device.register(data.to_vec()).unwrap()),
+            MANAGED => holding(crate::managed::allocate(device, data.len()).into()),
+            ON_THE_CPU => Self::Device(Device::cpu().upload(data).unwrap()),
+            ON_THE_PEER => {
+                Self::Device(device.2.get_or_init(|| device.1.peer()).upload(data).unwrap())
             }
             _ => Self::Pageable(data.to_vec()),
         }
@@ -32,6 +70,7 @@ impl<T: Pod> Memory<T> {
             Self::Device(buffer) => buffer.view(layout),
             Self::Pinned(data) => View::new(data, layout),
             Self::Pageable(data) => View::new(data, layout),
+            Self::Registered(data) => View::new(data, layout),
         };
         view.unwrap()
     }
@@ -41,6 +80,7 @@ impl<T: Pod> Memory<T> {
             Self::Device(buffer) => buffer.view_mut(layout),
             Self::Pinned(data) => ViewMut::new(data, layout),
             Self::Pageable(data) => ViewMut::new(data, layout),
+            Self::Registered(data) => ViewMut::new(data, layout),
         };
         view.unwrap()
     }
@@ -83,11 +123,15 @@ impl<T: Pod + Send> Memory<T> {
             (src @ Self::Device(_), Self::Pageable(sink)) => {
                 dst = Self::Pageable(down(stream, &src.view(from), (sink, to), pairs).0);
             }
+            (src @ Self::Device(_), Self::Registered(sink)) => {
+                dst = Self::Registered(down(stream, &src.view(from), (sink, to), pairs).0);
+            }
             (src, mut buffer @ Self::Device(_)) => {
                 let mut view = buffer.view_mut(to);
                 match (src, pairs) {
                     (Self::Pinned(data), _) => up(stream, view, (data, from), pairs),
                     (Self::Pageable(data), _) => up(stream, view, (data, from), pairs),
+                    (Self::Registered(data), _) => up(stream, view, (data, from), pairs),
                     (src, None) => drop(stream.copy(&mut view, &src.view(from)).unwrap()),
                     (src, Some(pairs)) => {
                         drop(stream.copy_blocks(&mut view, &src.view(from), pairs).unwrap())
@@ -154,7 +198,7 @@ pub fn random_layout(rng: &mut Rng, shape: &[usize], source: bool) -> (Layout, u
 /// Runs a check with each seed, on sizes of `2^bits` bytes and on element types in turn.
 macro_rules! sweep {
     ($check:ident, $target:expr, $seeds:expr, $bits:expr, $kinds:expr) => {{
-        let device = $target.device();
+        let device = $crate::random::Devices::new($target);
         let checks = [
             $check::<u8>,
             $check::<u16>,

@@ -115,11 +115,12 @@ pub fn bursts(target: Target) {
 pub fn warming_up_pins_the_whole_ring(target: Target) {
     let (device, data) = (target.device(), noise(9 * MIB));
     device.warm_up().unwrap();
-    let pinned = device.stats().pinned;
+    let books = || [device.stats().pinned].map(|it| (it.live, it.cached, it.misses));
+    let pinned = books();
     for len in [1000, 100_000, MIB, 9 * MIB] {
         for order in [layout(&[len], &[-1], len - 1), layout(&[len], &[1], 0)] {
             View::new(&data, order).unwrap().to_buffer(&device).unwrap().to_vec().unwrap();
-            assert_eq!(device.stats().pinned, pinned, "{len} bytes");
+            assert_eq!(books(), pinned, "{len} bytes");
         }
     }
 }

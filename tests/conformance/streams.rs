@@ -3,7 +3,7 @@
 use crate::common::{counting, eventually, layout};
 use crate::order::Stall;
 use crate::{Target, assert_error};
-use pitchline::{Bytes, Device, Error, Memory, Rejected, View, ViewMut};
+use pitchline::{Bytes, Device, Error, Memory, Rejected, Stats, View, ViewMut};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::thread;
@@ -101,7 +101,10 @@ pub fn reserved_memory_serves_a_loop(target: Target) {
         let reads = buffers.each_ref().map(|buffer| stream.read(&buffer.as_view()).unwrap());
         assert!(reads.into_iter().all(|read| read.wait().unwrap()[MIB] == 0));
     }
-    assert_eq!((device.stats(), reserved.device.cached), (reserved, 6 * MIB));
+    let books = |stats: Stats| {
+        [stats.device, stats.pinned, stats.pageable].map(|it| (it.live, it.cached, it.misses))
+    };
+    assert_eq!((books(device.stats()), reserved.device.cached), (books(reserved.clone()), 6 * MIB));
     assert_error!(device.reserve(Memory::Device, usize::MAX, 2), Error::Overflow(_));
     device.reserve(Memory::Device, 0, usize::MAX).unwrap();
 }

@@ -28,8 +28,13 @@ fn tour(device: &mut Option<Device>) -> Result<()> {
 
 #[test]
 fn each_call_fails_in_turn() {
-    for (config, status) in [("seed=1", 1), ("seed=2", 2), ("seed=3", 400)] {
-        with_fake(config, || {
+    sweep("", tour);
+}
+
+/// Fails each driver call of `tour` in turn. Nothing may stay under way, and the next tour must work.
+pub fn sweep(config: &str, tour: fn(&mut Option<Device>) -> Result<()>) {
+    for (seed, status) in [(1, 1), (2, 2), (3, 400)] {
+        with_fake(&format!("{config}seed={seed}"), || {
             drop(Device::enumerate().unwrap());
             let mut failures = 0;
             for nth in 1.. {

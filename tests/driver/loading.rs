@@ -96,9 +96,9 @@ fn several_gpus() {
 
         let one = Device::auto().upload(&[1]).unwrap();
         let mut two = Device::cuda(2).unwrap().upload(&[2]).unwrap();
-        let foreign = Error::ForeignDevice { src: DeviceId::Cuda(1), dst: DeviceId::Cuda(2) };
-        assert_eq!(two.copy_from(&one.as_view()), Err(foreign));
-        assert_eq!(two.to_vec().unwrap(), [2]);
+        assert_eq!(Device::auto().info().id, DeviceId::Cuda(1));
+        two.copy_from(&one.as_view()).unwrap();
+        assert_eq!(two.to_vec().unwrap(), [1]);
     });
     with_fake("unavailable=1", || assert_falls_back(&["busy"]));
 }

@@ -4,4 +4,6 @@
 mod common;
 mod failure;
 mod loading;
+mod memory;
+mod peers;
 mod streams;

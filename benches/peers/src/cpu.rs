@@ -8,7 +8,7 @@ use ndarray::{
     ArrayView, ArrayViewMut, Axis, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, ShapeBuilder,
     Zip,
 };
-use pitchline::{Device, Layout, Pod};
+use pitchline::{Device, Layout, Pod, ViewMut};
 use strided_view::{StridedView, StridedViewMut};
 use threadteam::{Exec, Pool};
 
@@ -69,6 +69,17 @@ fn measure<T: Element, D: Dimension>(
     }
     for (who, micros) in timer.race(case.bytes(), entrants) {
         table.add("read_into", &case.name, who, micros);
+    }
+    if table.wants("estimate") {
+        let mut out = expected;
+        crate::estimate(
+            "to a slice",
+            case,
+            &ours,
+            &mut ViewMut::from_slice(&mut out)?,
+            timer,
+            table,
+        )?;
     }
     Ok(())
 }

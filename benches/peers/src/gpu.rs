@@ -4,16 +4,16 @@ use crate::raw::Raw;
 use crate::table::Table;
 use crate::timer::{Entrant, Timer};
 use crate::views::{Case, random};
-use crate::{Result, gather};
+use crate::{Result, estimate, gather};
 use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::{CudaContext, CudaStream};
-use pitchline::{Device, Pod};
+use pitchline::{Device, Pod, View, ViewMut};
 use std::cell::RefCell;
 use std::sync::Arc;
 
 pub struct Peers {
     cudarc: Arc<CudaStream>,
-    raw: Raw,
+    pub raw: Raw,
 }
 
 impl Peers {
@@ -39,20 +39,42 @@ pub fn measure<T: Pod + PartialEq>(
 
     let view = buffer.view(layout.clone())?;
     let (pinned, mut slice) = (view.read()?, vec![T::zeroed(); layout.len()]);
-    let stream = device.stream()?;
+    let (stream, mut registered) = (device.stream()?, device.register(slice.clone())?);
     view.read_into(&mut slice)?;
+    view.read_into(&mut registered)?;
+    let mut combined = device.write_combined(layout.len())?;
+    combined.write(&pinned)?;
     dense.copy_from(&view)?;
-    let mut right =
-        [&pinned[..], &slice, &view.to_vec()?, &stream.read(&view)?.wait()?, &dense.to_vec()?]
-            .map(|got| got == expected)
-            .to_vec();
-    for source in [&pinned[..], &slice] {
+    let mut right = [
+        &pinned[..],
+        &slice,
+        &registered,
+        &view.to_vec()?,
+        &stream.read(&view)?.wait()?,
+        &dense.to_vec()?,
+    ]
+    .map(|got| got == expected)
+    .to_vec();
+    let slices = [&pinned[..], &slice, &registered].map(|it| View::from_slice(it).unwrap());
+    for source in slices.iter().chain([&combined.as_view()]) {
         buffer.zero()?;
-        buffer.view_mut(layout.clone())?.write(source)?;
+        buffer.view_mut(layout.clone())?.copy_from(source)?;
         right.push(gather(&buffer.to_vec()?, layout) == expected);
     }
     if right.contains(&false) {
         return Err(format!("{}: wrong bytes ({right:?})", case.name).into());
+    }
+
+    // An estimate is of a loop over the same memory, so that is what it is held to.
+    if table.wants("estimate") {
+        let mut other = device.zeros::<T>(case.span())?;
+        let (view, mut strided) = (buffer.view(layout.clone())?, other.view_mut(layout.clone())?);
+        let mut out = device.pinned(layout.len())?;
+        estimate("to pinned", case, &view, &mut ViewMut::from_slice(&mut out)?, timer, table)?;
+        estimate("from pinned", case, &slices[0], &mut strided, timer, table)?;
+        estimate("from a slice", case, &slices[1], &mut strided, timer, table)?;
+        estimate("to a slice", case, &view, &mut ViewMut::from_slice(&mut slice)?, timer, table)?;
+        estimate("on device", case, &view, &mut dense.as_view_mut(), timer, table)?;
     }
 
     // The driver's plain calls and cudarc only do dense copies.
@@ -98,6 +120,14 @@ pub fn measure<T: Pod + PartialEq>(
         all(4),
     );
     race(
+        "read_registered",
+        &mut [
+            ("pitchline", &mut |_| view.read_into(&mut registered).unwrap()),
+            ("link", &mut |_| raw.down(None, bytes)),
+        ],
+        2,
+    );
+    race(
         "to_vec",
         &mut [
             ("pitchline", &mut |_| drop(view.to_vec().unwrap())),
@@ -108,14 +138,14 @@ pub fn measure<T: Pod + PartialEq>(
     );
 
     let mut view = buffer.view_mut(layout.clone())?;
-    race(
-        "write_pinned",
-        &mut [
-            ("pitchline", &mut |_| view.write(&pinned).unwrap()),
-            ("link", &mut |_| raw.up(None, bytes)),
-        ],
-        2,
-    );
+    for (call, source) in [
+        ("write_pinned", View::from_slice(&pinned)?),
+        ("write_registered", View::from_slice(&registered)?),
+        ("write_combined", combined.as_view()),
+    ] {
+        let ours = &mut |_: &mut [u8]| view.copy_from(&source).unwrap();
+        race(call, &mut [("pitchline", ours), ("link", &mut |_| raw.up(None, bytes))], 2);
+    }
     race(
         "write",
         &mut [

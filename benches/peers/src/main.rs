@@ -1,6 +1,7 @@
 //! Prints pitchline's times beside those of the link and the peers, all from one run.
 
 mod allocation;
+mod contexts;
 mod cpu;
 mod crowd;
 mod gpu;
@@ -15,9 +16,10 @@ mod timer;
 mod views;
 
 use clap::Parser;
-use pitchline::{Device, Layout};
+use pitchline::{Device, Layout, Pod, View, ViewMut};
 use table::Table;
 use timer::Timer;
+use views::Case;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -46,6 +48,9 @@ struct Options {
     /// Time batches, allocation and streams instead.
     #[arg(long, conflicts_with_all = ["cpu", "callers"])]
     streams: bool,
+    /// Time copies between two contexts of the GPU instead.
+    #[arg(long, conflicts_with_all = ["cpu", "callers", "streams"])]
+    contexts: bool,
     /// Leave out PyTorch and CuPy.
     #[arg(long)]
     no_python: bool,
@@ -63,6 +68,21 @@ fn gather<T: Copy>(data: &[T], layout: &Layout) -> Vec<T> {
     let mut out = Vec::with_capacity(layout.len());
     visit(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
     out
+}
+
+/// Adds a copy's estimate, as a multiple of its time.
+fn estimate<T: Pod>(
+    name: &str,
+    case: &Case,
+    src: &View<'_, T>,
+    dst: &mut ViewMut<'_, T>,
+    timer: &mut Timer,
+    table: &mut Table,
+) -> Result<()> {
+    let estimate = dst.plan(src)?.estimate()?.as_secs_f64() * 1e6;
+    let measured = timer.race(0, &mut [("", &mut |_| dst.copy_from(src).unwrap())])[0].1;
+    table.add("estimate", &case.name, name, estimate / measured);
+    Ok(())
 }
 
 fn main() -> Result<()> {
@@ -96,6 +116,16 @@ fn main() -> Result<()> {
         streams::measure(&device, &mut timer, &mut table)?;
         if !options.no_python {
             python::run(include_str!("../pieces.py"), [], &mut table)?;
+        }
+    } else if options.contexts {
+        let (other, peers) = (contexts::open()?, gpu::Peers::new(most)?);
+        println!("peer access: {}", other.can_reach(&device)?);
+        for case in &cases {
+            use contexts::measure;
+            with_element!(
+                case,
+                measure([&device, &other], &peers.raw, case, &mut timer, &mut table)
+            )?;
         }
     } else if let Some(callers) = options.callers {
         for case in cases.iter().filter(|case| case.is_dense()) {

@@ -2,7 +2,18 @@
 
 use std::fmt;
 
-pub const CALLS: [&str; 6] = ["read", "write_pinned", "on_device", "read_into", "write", "to_vec"];
+pub const CALLS: [&str; 10] = [
+    "read",
+    "write_pinned",
+    "read_registered",
+    "write_registered",
+    "write_combined",
+    "on_device",
+    "read_into",
+    "write",
+    "to_vec",
+    "estimate",
+];
 
 struct Time {
     call: String,
@@ -62,6 +73,7 @@ impl fmt::Display for Table {
                         ("pitchline", Some(ours), _) => {
                             format!("{ours:.*}", if ours < 2.0 { 3 } else { 1 })
                         }
+                        (_, Some(ratio), None) if call == "estimate" => format!("{ratio:.2}x"),
                         ("link", Some(link), Some(ours)) => format!("{:.1}%", 100.0 * link / ours),
                         (_, Some(theirs), Some(ours)) => format!("{:.2}x", theirs / ours),
                         _ => String::new(),

@@ -16,6 +16,13 @@ pub struct Config {
     pub mapped: usize,
     /// A bit for each GPU whose context cannot be retained.
     pub unavailable: usize,
+    /// 0 if the host may not touch managed memory while a kernel runs.
+    pub concurrent: usize,
+    pub integrated: usize,
+    /// 0 without registration; 1 if kernels see that at other addresses and it must be writable.
+    pub register: usize,
+    /// 0 if GPUs cannot reach each other; 2 if they say so, and their copies deliver nothing.
+    pub peers: usize,
     pub seed: usize,
 }
 
@@ -38,6 +45,10 @@ impl Config {
             max_pitch: get("max_pitch", i32::MAX as usize),
             mapped: get("mapped", 1),
             unavailable: get("unavailable", 0),
+            concurrent: get("concurrent", 1),
+            integrated: get("integrated", 0),
+            register: get("register", 2),
+            peers: get("peers", 1),
             seed: get("seed", 1),
         };
         assert!(items.is_empty(), "FAKE_CUDA has unknown settings: {items:?}");

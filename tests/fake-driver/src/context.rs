@@ -43,7 +43,8 @@ impl State {
         self.fatal.map_or(Ok(context), Err)
     }
 
-    fn retain(&mut self, context: usize) -> CUcontext {
+    fn retain(&mut self, context: usize, device: CUdevice) -> CUcontext {
+        self.devices.insert(context, device);
         *self.contexts.entry(context).or_default() += 1;
         self.ledger.handles += 1;
         context as CUcontext
@@ -53,6 +54,7 @@ impl State {
         let references = self.contexts.remove(&context);
         let left = self.expect(references, "released too often")? - 1;
         self.contexts.extend((left > 0).then_some((context, left)));
+        self.peers.retain(|&(near, far)| left > 0 || (near != context && far != context));
         self.ledger.handles -= 1;
         Ok(())
     }
@@ -64,7 +66,7 @@ export! {
         if state.config.unavailable >> device & 1 == 1 {
             return Err(CUresult::CUDA_ERROR_DEVICE_UNAVAILABLE);
         }
-        *context = state.retain(primary(device));
+        *context = state.retain(primary(device), device);
         Ok(())
     }
 
@@ -75,7 +77,7 @@ export! {
     fn cuCtxCreate_v2(state, context: *mut CUcontext, _flags: c_uint, device: CUdevice) {
         state.check_device(device)?;
         let handle = state.new_handle();
-        *context = state.retain(handle);
+        *context = state.retain(handle, device);
         push(handle);
         Ok(())
     }
@@ -87,6 +89,10 @@ export! {
     fn cuCtxGetCurrent(_state, context: *mut CUcontext) {
         *context = top().unwrap_or(0) as CUcontext;
         Ok(())
+    }
+
+    fn cuCtxGetDevice(state, device: *mut CUdevice) {
+        state.current().map(|context| *device = state.devices[&context])
     }
 
     fn cuCtxPushCurrent_v2(state, context: CUcontext) {

@@ -66,7 +66,9 @@ impl State {
             // SAFETY: the caller's promise.
             let (ends, len) = unsafe { ([*srcs.add(i), *dsts.add(i)], *sizes.add(i)) };
             let [src, dst] = ends.map(|address| {
-                let real = self.allocation_at(address).and_then(|it| it.resolve(address, len));
+                let context = self.current()?;
+                let found = self.allocation_at(address).filter(|it| self.reach(context, it));
+                let real = found.and_then(|it| it.resolve(address, len));
                 self.expect(real, "neither device nor pinned memory")
             });
             self.copy_dense(src?, dst?, len, stream)

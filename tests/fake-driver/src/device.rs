@@ -61,6 +61,12 @@ export! {
         Ok(())
     }
 
+    fn cuDeviceGetUuid_v2(state, uuid: *mut CUuuid, device: CUdevice) {
+        state.check_device(device)?;
+        (*uuid).bytes = std::array::from_fn(|i| (0x11 * i as u8).wrapping_add(device as u8) as c_char);
+        Ok(())
+    }
+
     fn cuDeviceTotalMem_v2(state, bytes: *mut usize, device: CUdevice) {
         state.check_device(device).map(|()| *bytes = state.config.memory)
     }
@@ -72,6 +78,15 @@ export! {
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => Some(16),
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY
             | CUdevice_attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING => Some(state.config.mapped),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED => Some(state.config.integrated),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT => Some(3),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY
+            | CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => Some(1),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => Some(state.config.concurrent),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED => Some(state.config.register.min(1)),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM
+            | CUdevice_attribute::CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED => Some(state.config.register / 2),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES => Some(0),
             _ => None,
         };
         *value = state.expect(known, "unknown attribute")? as c_int;

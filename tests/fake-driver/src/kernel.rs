@@ -140,21 +140,23 @@ export! {
         state.require(state.modules.get(&module) == Some(&context), "not a function of the current context")?;
         let shape = [grid_y, grid_z, block_x, block_y, block_z];
         state.require(grid_x as i32 > 0 && shape == [1, 1, 1 << THREAD_BITS, 1, 1], "bad launch shape")?;
-        let reachable = |found: &Allocation| found.kernels_reach && found.context.is_none_or(|owner| owner == context);
         state.ledger.launches += 1;
         if entry == ENTRIES.len() {
             let (address, count) = (*(*params).cast::<u64>(), *(*params.add(1)).cast::<u32>() as usize);
             state.require(grid_x as usize == count.div_ceil(CELLS_PER_BLOCK), "the grid does not fit the table")?;
             let mut reach = state.allocations.clone();
-            reach.retain(|_, allocation| reachable(allocation));
+            reach.retain(|_, allocation| allocation.kernels_reach && state.can_reach(context, allocation));
             let cells = find(&reach, address).and_then(|it| it.resolve(address, count * size_of::<Cell>()));
             let cells = state.expect(cells.filter(|_| address % 16 == 0), "a kernel cannot read this table")?;
             let cells = move || std::slice::from_raw_parts(cells as *const Cell, count);
+            for address in cells().iter().flat_map(|cell| [cell.src, cell.dst]) {
+                find(&reach, address as u64).inspect(|found| _ = state.reach(context, found));
+            }
             return state.enqueue(stream, move |ledger| ledger.violations += run_table(cells(), &reach));
         }
         let params = *(*params).cast::<Params>();
         let [src, dst] = [params.src, params.dst].map(|side| {
-            let memory = state.allocation_at(side.address as u64).filter(reachable);
+            let memory = state.allocation_at(side.address as u64).filter(|it| it.kernels_reach && state.reach(context, it));
             state.expect(memory, "a kernel cannot reach this memory")
         });
         let (src, dst) = (src?, dst?);

@@ -16,6 +16,12 @@ pub struct Ledger {
     pub launches: usize,
     /// Calls of the batch function, in its older and its newer form.
     pub batches: [usize; 2],
+    /// Calls that advise or prefetch, in their older and their newer form.
+    pub hints: [usize; 2],
+    pub write_combined_bytes: usize,
+    /// Calls that enable peer access, and work that has used it.
+    pub peer_grants: usize,
+    pub peer_work: usize,
     /// The most urgent priority that a stream was made with.
     pub priority: i32,
     pub violations: usize,

@@ -25,7 +25,7 @@ macro_rules! export {
 /// Checks that each function in the bindings is exported here, with the same signature.
 macro_rules! driver_api {
     ($(pub fn $name:ident($($arg:ident: $type:ty),* $(,)?) -> CUresult;)*) => {
-        use crate::{context::*, copy::*, device::*, event::*, kernel::*, memory::*, stream::*};
+        use crate::{context::*, copy::*, device::*, event::*, kernel::*, managed::*, peer::*, register::*, memory::*, stream::*};
         $(const _: unsafe extern "system" fn($($type),*) -> CUresult = $name;)*
     };
 }
@@ -54,6 +54,9 @@ mod device;
 mod event;
 mod kernel;
 mod ledger;
+mod managed;
 mod memory;
+mod peer;
+mod register;
 mod state;
 mod stream;

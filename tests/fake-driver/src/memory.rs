@@ -1,24 +1,32 @@
-//! Device and pinned allocations.
+//! Device, managed and pinned allocations.
 
 use crate::abi::*;
 use crate::state::{State, Status};
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::ffi::{c_uint, c_void};
-use std::ops::Range;
 
 const FRESH: u8 = 0xCD;
 const FREED: u8 = 0xDD;
 /// Above any address that the host can map.
 const DEVICE_SPACE: u64 = 1 << 62;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Device,
+    Managed,
+    Pinned { write_combined: bool },
+    Registered,
+}
+
 #[derive(Clone, Copy)]
 pub struct Allocation {
+    pub kind: Kind,
     pub start: u64,
     pub len: usize,
     /// Where the bytes really are.
     pub backing: usize,
-    /// Pinned memory belongs to every context.
+    /// Only device memory belongs to one context.
     pub context: Option<usize>,
     pub kernels_reach: bool,
 }
@@ -37,7 +45,7 @@ pub fn find(allocations: &BTreeMap<u64, Allocation>, address: u64) -> Option<All
 }
 
 fn layout(len: usize) -> Layout {
-    Layout::from_size_align(len, 512).unwrap()
+    Layout::from_size_align(len, 4096).unwrap()
 }
 
 impl State {
@@ -46,10 +54,13 @@ impl State {
         find(&self.allocations, address)
     }
 
-    /// The real address of a range of the current context's device memory.
+    /// The real address of a range of device or managed memory that the current context reaches.
     pub fn device_range(&mut self, address: u64, len: usize) -> Status<usize> {
-        let context = Some(self.current()?);
-        let allocation = self.allocation_at(address).filter(|found| found.context == context);
+        let context = self.current()?;
+        let found = self
+            .allocation_at(address)
+            .filter(|it| matches!(it.kind, Kind::Device | Kind::Managed));
+        let allocation = found.filter(|found| self.reach(context, found));
         self.expect(allocation.and_then(|found| found.resolve(address, len)), "bad device range")
     }
 
@@ -57,9 +68,9 @@ impl State {
     pub fn host_range(&mut self, address: *const c_void, len: usize) -> Status<usize> {
         let address = address as u64;
         // Like the real driver, it refuses a range that is partly registered.
-        let (start, end) = (address as usize, address as usize + len);
-        let Range { start: first, end: last } = self.registered;
-        if start < last && first < end && (start < first || last < end) {
+        let last = self.last_within(address, len).filter(|found| found.kind == Kind::Registered);
+        let first = self.allocation_at(address).filter(|found| found.kind == Kind::Registered);
+        if last.or(first).is_some_and(|found| found.resolve(address, len).is_none()) {
             return Err(CUresult::CUDA_ERROR_INVALID_VALUE);
         }
         let inside =
@@ -68,14 +79,22 @@ impl State {
         Ok(address as usize)
     }
 
-    fn allocate(&mut self, len: usize, device: bool, kernels_reach: bool) -> Status<u64> {
-        let context = self.healthy()?;
+    /// The last allocation that has a part of this range.
+    pub fn last_within(&self, address: u64, len: usize) -> Option<Allocation> {
+        let (_, &last) = self.allocations.range(..address + len as u64).next_back()?;
+        (address < last.start + last.len as u64).then_some(last)
+    }
+
+    /// Enters memory in the ledger, if there is room for it.
+    pub fn charge(&mut self, kind: Kind, len: usize) -> Status {
+        self.healthy()?;
         self.require(len > 0, "empty allocation")?;
         let ledger = &mut self.ledger;
-        let (held, peak, most) = if device {
-            (&mut ledger.device_bytes, &mut ledger.peak_device_bytes, self.config.memory)
-        } else {
-            (&mut ledger.pinned_bytes, &mut ledger.peak_pinned_bytes, self.config.pinnable)
+        let (held, peak, most) = match kind {
+            Kind::Device | Kind::Managed => {
+                (&mut ledger.device_bytes, &mut ledger.peak_device_bytes, self.config.memory)
+            }
+            _ => (&mut ledger.pinned_bytes, &mut ledger.peak_pinned_bytes, self.config.pinnable),
         };
         if len > most - *held {
             return Err(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
@@ -83,6 +102,33 @@ impl State {
         *held += len;
         *peak = (*peak).max(*held);
         ledger.allocations += 1;
+        ledger.write_combined_bytes +=
+            if kind == (Kind::Pinned { write_combined: true }) { len } else { 0 };
+        Ok(())
+    }
+
+    /// Takes an allocation that `is_right` out of the ledger, once the whole GPU is idle.
+    pub fn discharge(&mut self, start: u64, is_right: fn(Kind) -> bool) -> Status<Allocation> {
+        self.run_all()?;
+        let context = self.current()?;
+        let ours = |found: &Allocation| {
+            is_right(found.kind) && found.context.is_none_or(|it| it == context)
+        };
+        let allocation = self.allocations.remove(&start).filter(ours);
+        let allocation @ Allocation { kind, len, .. } =
+            self.expect(allocation, "not allocated here")?;
+        match kind {
+            Kind::Device | Kind::Managed => self.ledger.device_bytes -= len,
+            _ => self.ledger.pinned_bytes -= len,
+        }
+        self.ledger.write_combined_bytes -=
+            if kind == (Kind::Pinned { write_combined: true }) { len } else { 0 };
+        Ok(allocation)
+    }
+
+    pub fn allocate(&mut self, kind: Kind, len: usize, kernels_reach: bool) -> Status<u64> {
+        self.charge(kind, len)?;
+        let (context, device) = (self.current()?, kind == Kind::Device);
         // SAFETY: the size is not 0, and the new memory is ours.
         let backing = unsafe {
             let backing = alloc::alloc(layout(len));
@@ -93,18 +139,14 @@ impl State {
         let start =
             if device { DEVICE_SPACE + ((self.new_handle() as u64) << 28) } else { backing as u64 };
         let context = device.then_some(context);
-        self.allocations.insert(start, Allocation { start, len, backing, context, kernels_reach });
+        self.allocations
+            .insert(start, Allocation { kind, start, len, backing, context, kernels_reach });
         Ok(start)
     }
 
-    fn free(&mut self, start: u64, device: bool) -> Status {
-        // The real driver waits for the whole GPU.
-        self.run_all()?;
-        let context = device.then_some(self.current()?);
-        let allocation = self.allocations.remove(&start).filter(|found| found.context == context);
-        let Allocation { len, backing, .. } = self.expect(allocation, "not allocated here")?;
-        *(if device { &mut self.ledger.device_bytes } else { &mut self.ledger.pinned_bytes }) -=
-            len;
+    fn free(&mut self, start: u64, is_right: fn(Kind) -> bool) -> Status {
+        let Allocation { len, backing, .. } = self.discharge(start, is_right)?;
+        self.pages.retain(|&page, _| !(start..start + len as u64).contains(&page));
         // SAFETY: this is what `allocate` got, and no work is left to use it.
         unsafe {
             (backing as *mut u8).write_bytes(FREED, len);
@@ -116,43 +158,38 @@ impl State {
 
 export! {
     fn cuMemAlloc_v2(state, address: *mut CUdeviceptr, bytes: usize) {
-        state.allocate(bytes, true, true).map(|start| *address = start)
+        state.allocate(Kind::Device, bytes, true).map(|start| *address = start)
     }
 
     fn cuMemFree_v2(state, address: CUdeviceptr) {
-        state.free(address, true)
+        state.free(address, |kind| matches!(kind, Kind::Device | Kind::Managed))
     }
 
     fn cuMemHostAlloc(state, address: *mut *mut c_void, bytes: usize, flags: c_uint) {
         let mapped = flags & CU_MEMHOSTALLOC_DEVICEMAP != 0;
         state.require(!mapped || state.config.mapped != 0, "this GPU cannot map host memory")?;
-        state.allocate(bytes, false, mapped).map(|start| *address = start as *mut c_void)
+        let kind = Kind::Pinned { write_combined: flags & CU_MEMHOSTALLOC_WRITECOMBINED != 0 };
+        state.allocate(kind, bytes, mapped).map(|start| *address = start as *mut c_void)
     }
 
-    fn cuMemHostRegister_v2(state, address: *mut c_void, bytes: usize, flags: c_uint) {
-        state.require(state.registered.is_empty() && flags == 0, "one plain range is played")?;
-        state.registered = address as usize..address as usize + bytes;
+    fn cuMemGetInfo_v2(state, available: *mut usize, total: *mut usize) {
+        state.healthy()?;
+        (*available, *total) = (state.config.memory - state.ledger.device_bytes, state.config.memory);
         Ok(())
-    }
-
-    fn cuMemHostUnregister(state, address: *mut c_void) {
-        state.run_all()?;
-        let range = std::mem::take(&mut state.registered);
-        state.require(range.start == address as usize, "not registered")
     }
 
     fn cuPointerGetAttributes(state, count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr) {
         let played = count == 1 && *attributes == CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
         state.require(played, "only the memory type is played")?;
         *(*values).cast() = match state.allocation_at(address) {
-            Some(Allocation { context: Some(_), .. }) => CUmemorytype::CU_MEMORYTYPE_DEVICE,
-            None if !state.registered.contains(&(address as usize)) => CUmemorytype(0),
+            Some(Allocation { kind: Kind::Device | Kind::Managed, .. }) => CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            None => CUmemorytype(0),
             _ => CUmemorytype::CU_MEMORYTYPE_HOST,
         };
         Ok(())
     }
 
     fn cuMemFreeHost(state, address: *mut c_void) {
-        state.free(address as u64, false)
+        state.free(address as u64, |kind| matches!(kind, Kind::Pinned { .. }))
     }
 }

@@ -1,13 +1,14 @@
 //! The fake's state, and the checks that every call passes through.
 
-use crate::abi::CUresult;
+use crate::abi::{CUdevice, CUresult};
 use crate::config::Config;
 use crate::context;
 use crate::event::Event;
 use crate::ledger::Ledger;
+use crate::managed::Page;
 use crate::memory::Allocation;
 use crate::stream::Stream;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 pub type Status<T = ()> = Result<T, CUresult>;
@@ -24,8 +25,14 @@ pub struct State {
     /// References to each context.
     pub contexts: BTreeMap<usize, usize>,
     pub allocations: BTreeMap<u64, Allocation>,
-    /// Host memory that was pinned in place.
-    pub registered: std::ops::Range<usize>,
+    /// The GPU of each context.
+    pub devices: BTreeMap<usize, CUdevice>,
+    /// Each context that reaches another's memory, with that other.
+    pub peers: BTreeSet<(usize, usize)>,
+    /// The work that this call queues uses a peer's memory.
+    pub uses_peer: bool,
+    /// The advice on each page of managed memory.
+    pub pages: BTreeMap<u64, Page>,
     pub streams: BTreeMap<usize, Stream>,
     pub events: BTreeMap<usize, Event>,
     /// The next stream that is given work stalls.
@@ -39,7 +46,8 @@ pub struct State {
 }
 
 /// Calls that are never told to fail, since they only undo and nothing could be done about it.
-const UNDOING: [&str; 8] = [
+const UNDOING: [&str; 9] = [
+    "cuMemHostUnregister",
     "cuEventDestroy_v2",
     "cuCtxPopCurrent_v2",
     "cuThreadExchangeStreamCaptureMode",
@@ -51,7 +59,8 @@ const UNDOING: [&str; 8] = [
 ];
 
 /// Calls that break another thread's global-mode capture, unless this thread is relaxed.
-const CAPTURE_UNSAFE: [&str; 10] = [
+const CAPTURE_UNSAFE: [&str; 11] = [
+    "cuMemAllocManaged",
     "cuEventQuery",
     "cuMemAlloc_v2",
     "cuMemFree_v2",
@@ -77,7 +86,10 @@ pub fn lock() -> MutexGuard<'static, State> {
             fatal: None,
             contexts: BTreeMap::new(),
             allocations: BTreeMap::new(),
-            registered: 0..0,
+            devices: BTreeMap::new(),
+            peers: BTreeSet::new(),
+            uses_peer: false,
+            pages: BTreeMap::new(),
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
             stall_next: false,
@@ -96,6 +108,7 @@ pub const STALLED: CUresult = CUresult(u32::MAX);
 pub fn enter(call: &'static str, body: impl Fn(&mut State) -> Status) -> CUresult {
     let mut state = lock();
     state.call = call;
+    state.uses_peer = false;
     state.ledger.calls += 1;
     let mut status = state.admit().and_then(|()| body(&mut state));
     while status == Err(STALLED) {

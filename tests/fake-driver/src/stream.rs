@@ -34,7 +34,9 @@ impl State {
         stream: CUstream,
         work: impl FnOnce(&mut Ledger) + Send + 'static,
     ) -> Status {
-        self.push(stream, Work::Run(Box::new(work)))
+        self.ledger.peer_work += usize::from(self.uses_peer);
+        let lost = self.uses_peer && self.config.peers == 2;
+        self.push(stream, Work::Run(if lost { Box::new(|_| ()) } else { Box::new(work) }))
     }
 
     pub fn push(&mut self, stream: CUstream, work: Work) -> Status {

@@ -1,0 +1,74 @@
+//! A copy's plan, and its time as measured on stand-in memory.
+
+use super::{Block, Engine, Path};
+use crate::backend::Place;
+use crate::layout::Walk;
+use crate::plan::{Outline, SAMPLE_BYTES, Way, Wire, sample};
+use crate::{Memory, Result, Route};
+use std::time::{Duration, Instant};
+
+/// A sample runs this often, and for this long. The faster half shows it warm and undisturbed.
+const RUNS: (usize, Duration) = (6, Duration::from_millis(5));
+
+impl Path<Engine> {
+    /// What a copy does in a steady loop, while staging lasts.
+    pub fn outline(&self, walk: Walk) -> Result<Outline> {
+        self.engine.backend.check()?;
+        let (runner, peer) = (self.runner(&walk, false)?.ok(), self.source.is_some());
+        let engine = runner.unwrap_or(&self.engine);
+        let (src, dst, mut means) =
+            engine.survey(engine.means, self.src, self.dst, &walk, usize::MAX);
+        let (src, dst) = (src.memory, dst.memory);
+        means.host |= src != Memory::Device && dst != Memory::Device;
+        let way = match runner {
+            Some(engine) => engine.way(&walk, src, dst, &mut means)?,
+            None => Way::Relay(Wire::in_dst_order(&walk).into()),
+        };
+        Ok(Outline { walk, src, dst, peer, means, way })
+    }
+
+    /// Times a walk like the outline's, scaled down if that is large. Its own memory is not touched.
+    pub fn estimate(&self, outline: &Outline) -> Result<Duration> {
+        if outline.walk.run == 0 {
+            return Ok(Duration::ZERO);
+        }
+        let large = sample(&outline.walk, SAMPLE_BYTES);
+        // The host's stand-ins leave with this engine.
+        let host = Engine::host();
+        let stand_in = |engine: &Engine, memory, source: bool| -> Result<Block> {
+            let len = large.reach(source).end as usize;
+            let engine =
+                if engine.means.host || memory == Memory::Pageable { &host } else { engine };
+            let block = engine.allocate(memory, len, 1)?;
+            // SAFETY: the block is ours, and of this size.
+            unsafe { engine.set(block.place(), len, 0x5A) }.map(|()| block)
+        };
+        let src = stand_in(self.source.as_ref().unwrap_or(&self.engine), outline.src, true)?;
+        let dst = stand_in(&self.engine, outline.dst, false)?;
+        let time = |walk: &Walk| self.time([src.place(), dst.place()], walk);
+        let (seconds, bytes) = (time(&large)?, large.bytes() as f64);
+        let mut pace = seconds / bytes;
+        if large.bytes() * 2 < outline.walk.bytes() {
+            // The fixed costs are paid only once. A smaller sample tells them from the rest.
+            let small = sample(&large, large.bytes() / 4);
+            let slope = (seconds - time(&small)?) / (bytes - small.bytes() as f64);
+            pace = slope.max(pace / 2.0).min(pace);
+        }
+        let total = seconds + pace * (outline.walk.bytes() as f64 - bytes);
+        Ok(Duration::try_from_secs_f64(total).unwrap_or(Duration::MAX))
+    }
+
+    /// The seconds that a sample takes between its stand-ins.
+    fn time(&self, [src, dst]: [Place; 2], walk: &Walk) -> Result<f64> {
+        let (path, start, mut times) =
+            (Self { src, dst, ..self.clone() }, Instant::now(), Vec::new());
+        while times.len() < RUNS.0 || start.elapsed() < RUNS.1 {
+            let start = Instant::now();
+            // SAFETY: the stand-ins are ours and hold the sample, which writes no byte twice.
+            unsafe { path.copy(walk, false, &mut Route::Dma) }?;
+            times.push(start.elapsed());
+        }
+        times.sort_unstable();
+        Ok(times[times.len() / 3].as_secs_f64())
+    }
+}
