@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::layout::{element_size, resolve_range};
-use crate::{Layout, Pinned, Registered, Result, View, ViewMut, WriteCombined};
+use crate::{Error, Layout, Pinned, Registered, Result, View, ViewMut, WriteCombined};
 use bytemuck::Pod;
 use sealed::{Flat, Memory, MemoryMut};
 use std::ops::Range;
@@ -133,6 +133,13 @@ impl<T, S: Sink<T> + Flat> MemoryMut<T> for (S, Layout) {
     fn elements(&mut self) -> &mut [T] {
         self.0.elements()
     }
+}
+
+/// One with room for `len` elements, whose bytes fit an `isize`.
+pub(crate) fn empty_vec<T>(len: usize) -> Result<Vec<T>> {
+    let mut vec = Vec::new();
+    let reserved = vec.try_reserve_exact(len);
+    reserved.map(|()| vec).map_err(|_| Error::HostAllocation { requested: len * size_of::<T>() })
 }
 
 /// A `Vec` that any thread may have, whatever its element type says.

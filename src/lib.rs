@@ -119,5 +119,5 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/usage.md"))]
-#[doc = include_str!("../docs/streams.md")]
+#[doc = concat!(include_str!("../docs/streams.md"), include_str!("../docs/memory.md"))]
 struct Manual;

@@ -3,6 +3,7 @@
 
 use crate::backend::Place;
 use crate::engine::Engine;
+use crate::host::empty_vec;
 use crate::layout::{element_size, whole_elements};
 use crate::progress::Watcher;
 use crate::region::Region;
@@ -135,7 +136,7 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// Reads into a new `Vec`.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut out = self.empty_vec()?;
+        let mut out = empty_vec::<T>(self.len())?;
         // SAFETY: the capacity holds `len` elements, all of which the copy writes.
         unsafe {
             self.region.engine().copier().fault_in(out.as_mut_ptr().cast(), self.bytes());
@@ -154,13 +155,6 @@ impl<'a, T: Pod> View<'a, T> {
     pub fn read_into(&self, out: &mut [T]) -> Result<()> {
         // SAFETY: the slice is borrowed exclusively.
         unsafe { self.read_to(Place::host(out.as_mut_ptr()), out.len()) }
-    }
-
-    /// One with room for the elements.
-    pub(crate) fn empty_vec(&self) -> Result<Vec<T>> {
-        let mut out = Vec::new();
-        let reserved = out.try_reserve_exact(self.len());
-        reserved.map(|()| out).map_err(|_| Error::HostAllocation { requested: self.bytes() })
     }
 
     /// Its region, for a copy that reports no progress.

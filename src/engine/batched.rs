@@ -130,7 +130,7 @@ impl Engine {
             return Ok(());
         }
         let size = usize::from(batch.bytes() > COLD_BYTES && self.copier.threads() > 1);
-        let pass = Some(Pass { drains: !upload, crew: false });
+        let pass = Some(Pass { drains: !upload, crew: false, sustained: false });
         let tracks = [Track::new(self, *means, 0)?, Track::new(self, *means, 0)?];
         let mut rounds = tracks.each_ref().map(|track| Round {
             feed: Feed::new(track, Room::Make),

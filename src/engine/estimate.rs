@@ -2,6 +2,7 @@
 
 use super::{Block, Engine, Path};
 use crate::backend::Place;
+use crate::host::empty_vec;
 use crate::layout::Walk;
 use crate::plan::{Outline, SAMPLE_BYTES, Way, Wire, sample};
 use crate::{Memory, Result, Route};
@@ -16,8 +17,11 @@ impl Path<Engine> {
         self.engine.backend.check()?;
         let (runner, peer) = (self.runner(&walk, false)?.ok(), self.source.is_some());
         let engine = runner.unwrap_or(&self.engine);
-        let (src, dst, mut means) =
-            engine.survey(engine.means, self.src, self.dst, &walk, usize::MAX);
+        let (mut src, mut dst) = (self.src, self.dst);
+        // A small copy does not stop to look, but the driver does.
+        engine.recognise(&mut src, || walk.reach(true), &mut (0..0));
+        engine.recognise(&mut dst, || walk.reach(false), &mut (0..0));
+        let (src, dst, mut means) = engine.survey(engine.means, src, dst, &walk, usize::MAX);
         let (src, dst) = (src.memory, dst.memory);
         means.host |= src != Memory::Device && dst != Memory::Device;
         let way = match runner {
@@ -37,22 +41,39 @@ impl Path<Engine> {
         let host = Engine::host();
         let stand_in = |engine: &Engine, memory, source: bool| -> Result<Block> {
             let len = large.reach(source).end as usize;
-            let engine =
-                if engine.means.host || memory == Memory::Pageable { &host } else { engine };
-            let block = engine.allocate(memory, len, 1)?;
-            // SAFETY: the block is ours, and of this size.
-            unsafe { engine.set(block.place(), len, 0x5A) }.map(|()| block)
+            let engine = if engine.means.host { &host } else { engine };
+            let block = match memory {
+                // As a user's slice is: from the allocator, with no advice on its pages.
+                Memory::Pageable => {
+                    let mut data = empty_vec::<u8>(len)?;
+                    Block::adopted(engine, Place::host(data.as_mut_ptr()), data)
+                }
+                _ => engine.allocate(memory, len, 1)?,
+            };
+            // SAFETY: the blocks are ours, and of this size.
+            unsafe {
+                if memory == Memory::Pinned && source && !engine.means.host {
+                    // The GPU reads lines slowly for as long as a core that wrote them holds them.
+                    let filler = engine.allocate(Memory::Device, len, 1)?;
+                    engine.set(filler.place(), len, 0x5A)?;
+                    engine.copy(filler.place(), block.place(), &Walk::dense(len))?;
+                } else {
+                    engine.set(block.place(), len, 0x5A)?;
+                }
+            }
+            Ok(block)
         };
         let src = stand_in(self.source.as_ref().unwrap_or(&self.engine), outline.src, true)?;
         let dst = stand_in(&self.engine, outline.dst, false)?;
         let time = |walk: &Walk| self.time([src.place(), dst.place()], walk);
         let (seconds, bytes) = (time(&large)?, large.bytes() as f64);
         let mut pace = seconds / bytes;
-        if large.bytes() * 2 < outline.walk.bytes() {
+        if (4..outline.walk.bytes()).contains(&large.bytes()) {
             // The fixed costs are paid only once. A smaller sample tells them from the rest.
             let small = sample(&large, large.bytes() / 4);
             let slope = (seconds - time(&small)?) / (bytes - small.bytes() as f64);
-            pace = slope.max(pace / 2.0).min(pace);
+            // Noise must not explain a long time away.
+            pace = slope.max(seconds / (2 * SAMPLE_BYTES) as f64).min(pace);
         }
         let total = seconds + pace * (outline.walk.bytes() as f64 - bytes);
         Ok(Duration::try_from_secs_f64(total).unwrap_or(Duration::MAX))

@@ -10,6 +10,7 @@ const ALWAYS_TIMED: usize = 1 << 20;
 /// Smaller copies are all timed at first, and then one for this many. A prime meets every step
 /// of a loop.
 const SAMPLING: u64 = 31;
+const PACKED_BITS: u32 = 44;
 
 #[derive(Default)]
 pub(super) struct Meter(Box<[Table; SEATS]>);
@@ -27,6 +28,8 @@ struct Row {
 
 #[derive(Default)]
 struct Cell {
+    /// The latest small copies, above `PACKED_BITS` of their bytes: one atomic addition counts both.
+    packed: AtomicU64,
     copies: AtomicU64,
     bytes: AtomicU64,
     errors: AtomicU64,
@@ -97,21 +100,41 @@ impl Row {
 impl Cell {
     #[inline]
     fn add(&self, bytes: usize, succeeded: bool) {
-        if succeeded {
-            self.copies.fetch_add(1, Relaxed);
-            self.bytes.fetch_add(bytes as u64, Relaxed);
-        } else {
+        let unpacked = if !succeeded {
             self.errors.fetch_add(1, Relaxed);
-        }
+            return;
+        } else if bytes >= ALWAYS_TIMED {
+            (1, bytes as u64)
+        } else if self.packed.fetch_add((1 << PACKED_BITS) + bytes as u64, Relaxed) >> 62 > 0 {
+            // Long before either part could overflow.
+            unpack(self.packed.swap(0, Relaxed))
+        } else {
+            return;
+        };
+        self.copies.fetch_add(unpacked.0, Relaxed);
+        self.bytes.fetch_add(unpacked.1, Relaxed);
     }
 
-    fn counters(&self) -> [&AtomicU64; 5] {
-        [&self.copies, &self.bytes, &self.errors, &self.nanos, &self.timed_bytes]
+    fn counters(&self) -> [&AtomicU64; 6] {
+        [&self.packed, &self.copies, &self.bytes, &self.errors, &self.nanos, &self.timed_bytes]
     }
 
     fn read(&self) -> Transfers {
-        let [copies, bytes, errors, nanos, timed_bytes] =
+        let [packed, copies, bytes, errors, nanos, timed_bytes] =
             self.counters().map(|it| it.load(Relaxed));
-        Transfers { copies, bytes, errors, time: Duration::from_nanos(nanos), timed_bytes }
+        let (small, time) = (unpack(packed), Duration::from_nanos(nanos));
+        Transfers { copies: copies + small.0, bytes: bytes + small.1, errors, time, timed_bytes }
     }
+}
+
+fn unpack(packed: u64) -> (u64, u64) {
+    (packed >> PACKED_BITS, packed % (1 << PACKED_BITS))
+}
+
+#[test]
+fn packed_counts_do_not_overflow() {
+    let (meter, bytes) = (Meter::default(), ALWAYS_TIMED - 1);
+    (0..3_000_000).for_each(|_| meter.note(Direction::Upload, Route::Dma, bytes, true));
+    let [(.., all)] = meter.read()[..] else { unreachable!() };
+    assert_eq!((all.copies, all.bytes), (3_000_000, 3_000_000 * bytes as u64));
 }

@@ -92,8 +92,13 @@ impl<E: Borrow<Engine>> Path<E> {
     /// meanwhile, and no byte is written twice.
     #[inline]
     pub unsafe fn copy(&self, walk: &Walk, dma_only: bool, taken: &mut Route) -> Result<()> {
+        let engine = self.engine.borrow();
         // SAFETY: the caller's promise, and the engine reaches both sides.
         unsafe {
+            if self.source.is_none() && !dma_only {
+                // The usual way, which the others would slow by a fifth on the CPU.
+                return engine.copy_noting(&engine.means, self.src, self.dst, walk, taken);
+            }
             match self.runner(walk, dma_only)? {
                 Ok(engine) => {
                     let means = engine.means.restricted(dma_only);
@@ -147,7 +152,6 @@ impl<E: Borrow<Engine>> Path<E> {
     }
 
     /// The engine that reaches both sides, or else the way through the host.
-    #[inline]
     pub(super) fn runner(
         &self,
         walk: &Walk,

@@ -8,7 +8,8 @@ use super::feed::Feed;
 use super::track::Track;
 use crate::Result;
 use crate::backend::Place;
-use crate::plan::{Means, QUEUED_CALLS, STAGING, Wire, relay_chunk};
+use crate::layout::Walk;
+use crate::plan::{LANES, Means, QUEUED_CALLS, STAGING, Wire, relay_chunk};
 use crate::pool::Room;
 
 pub(super) struct Relay<'a> {
@@ -22,32 +23,41 @@ impl<'a> Relay<'a> {
         Self { from: (from, down), to: (to, Means { mapped: up.mapped && down.mapped, ..up }) }
     }
 
-    /// Each chunk goes up while the next comes down.
+    /// Each chunk goes up while the next comes down, and the one after that is queued.
     ///
     /// # Safety
     /// As for `Path::copy`, and each side is its engine's device memory.
     pub unsafe fn copy(&self, src: Place, dst: Place, wire: &Wire) -> Result<()> {
         let Self { from: (from, down), to: (to, up) } = self;
         let (chunk_bytes, size) = relay_chunk(wire.bytes());
-        let lanes = (0..wire.bytes().div_ceil(chunk_bytes).min(2))
-            .map(|_| Ok((Track::new(to, *up, 0)?, from.host_staging(size)?)));
-        let lanes: Vec<_> = lanes.collect::<Result<_>>()?;
-        let mut feeds: Vec<_> =
-            lanes.iter().map(|(track, _)| Feed::new(track, Room::Make)).collect();
-        for (chunk, lane) in wire.chunks(|_| chunk_bytes).zip((0..lanes.len()).cycle()) {
-            let (feed, host, unpack) = (&mut feeds[lane], lanes[lane].1.place(), chunk.unpack());
-            feed.drain()?;
-            feed.room = QUEUED_CALLS;
-            // SAFETY: the staging holds the chunk, is idle, and outlives the feed. The rest is the
-            // caller's promise.
-            unsafe {
-                from.copy_with(down, src, host, &chunk.pack())?;
-                if !feed.copy(host, dst, &unpack)? {
-                    to.copy_with(up, host, dst, &unpack)?;
+        let count = wire.chunks(|_| chunk_bytes).take(LANES.1).count();
+        let lane = |_| {
+            Ok(([Track::new(from, *down, 0)?, Track::new(to, *up, 0)?], from.host_staging(size)?))
+        };
+        let lanes: Vec<_> = (0..count).map(lane).collect::<Result<_>>()?;
+        let mut feeds: Vec<_> = lanes
+            .iter()
+            .map(|(tracks, _)| tracks.each_ref().map(|it| Feed::new(it, Room::Make)))
+            .collect();
+        let mut arriving = None;
+        let chunks = (0..count).cycle().zip(wire.chunks(|_| chunk_bytes));
+        // SAFETY: a lane's staging holds any chunk and outlives its feeds, which take turns on it:
+        // neighbouring chunks have different lanes. The rest is the caller's promise.
+        unsafe {
+            for next in chunks.map(Some).chain([None]) {
+                if let Some((lane, chunk)) = &next {
+                    let [down, up] = &mut feeds[*lane];
+                    up.drain()?;
+                    start(down, src, lanes[*lane].1.place(), &chunk.pack())?;
+                }
+                if let Some((lane, chunk)) = std::mem::replace(&mut arriving, next) {
+                    let [down, up] = &mut feeds[lane];
+                    down.drain()?;
+                    start(up, lanes[lane].1.place(), dst, &chunk.unpack())?;
                 }
             }
         }
-        feeds.iter_mut().try_for_each(Feed::drain)
+        feeds.iter_mut().flatten().try_for_each(Feed::drain)
     }
 
     /// Small pieces share rounds.
@@ -73,5 +83,18 @@ impl<'a> Relay<'a> {
                 .iter()
                 .try_for_each(|it| self.copy(it.src, it.dst, &Wire::in_dst_order(&batch.walk(it))))
         }
+    }
+}
+
+/// Submits a copy, or does it if it needs the host.
+///
+/// # Safety
+/// As for `Feed::copy`.
+unsafe fn start(feed: &mut Feed<'_>, src: Place, dst: Place, walk: &Walk) -> Result<()> {
+    let Track { engine, means, .. } = feed.track;
+    feed.room = QUEUED_CALLS;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if feed.copy(src, dst, walk)? { Ok(()) } else { engine.copy_with(means, src, dst, walk) }
     }
 }

@@ -7,7 +7,7 @@ use super::staging::Staging;
 use super::{Engine, Lease};
 use crate::backend::{Place, Queue};
 use crate::layout::Walk;
-use crate::plan::{Means, Mover, Stages, Wire};
+use crate::plan::{Means, Mover, SUSTAINED_BYTES, Stages, Wire};
 use crate::pool::Room;
 use crate::strided::Pass;
 use crate::{Memory, Result};
@@ -148,7 +148,11 @@ impl Lane<'_> {
     /// # Safety
     /// As for `Copier::copy`.
     unsafe fn host_pass(&self, stages: &Stages, src: Place, dst: Place, walk: &Walk) {
-        let pass = Pass { drains: !stages.upload, crew: stages.size > 0 };
+        let pass = Pass {
+            drains: !stages.upload,
+            crew: stages.size > 0,
+            sustained: stages.wire.bytes() > SUSTAINED_BYTES,
+        };
         // SAFETY: the caller's promise.
         unsafe { self.engine.copier.copy(src.pointer(0), dst.pointer(0), walk, Some(pass)) }
     }

@@ -16,7 +16,7 @@ pub(crate) use pieces::{cut, is_scattered, next_table};
 pub(crate) use sample::sample;
 pub(crate) use tuning::{
     COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, LANES, QUEUED_CALLS,
-    SAMPLE_BYTES, STAGING,
+    SAMPLE_BYTES, STAGING, SUSTAINED_BYTES,
 };
 pub(crate) use wire::Wire;
 

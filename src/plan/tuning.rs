@@ -19,6 +19,8 @@ pub(crate) const DRIVER_STAGED_BYTES: usize = 64 * KIB;
 pub(crate) const COLD_BYTES: usize = 2 * MIB;
 /// From this size, a host pass gains from the crew.
 pub(crate) const CREW_BYTES: usize = 256 * KIB;
+/// Above this size, the ring is best filled through the shared cache.
+pub(crate) const SUSTAINED_BYTES: usize = 8 * MIB;
 
 /// The link idles while the first chunk is packed or the last is unpacked, so that chunk is an
 /// eighth of the copy, within these bounds.

@@ -23,7 +23,7 @@ impl Stream {
     /// See [`View::to_vec`].
     pub fn to_vec<T: Pod>(&self, src: &View<'_, T>) -> Result<Pending<Vec<T>>> {
         let operand = self.operand(src.unwatched()?, Access::Read)?;
-        let (mut out, len) = (PodVec(src.empty_vec()?), src.len());
+        let (mut out, len) = (PodVec(host::empty_vec::<T>(src.len())?), src.len());
         advise_huge(out.0.as_mut_ptr().cast(), src.bytes());
         let work = self.copying::<T>(
             &src.region,

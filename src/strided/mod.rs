@@ -48,6 +48,8 @@ pub(crate) struct Pass {
     pub drains: bool,
     /// The whole transfer is worth waking the crew for.
     pub crew: bool,
+    /// It is long enough for the speed of memory to matter more than that of its first chunks.
+    pub sustained: bool,
 }
 
 /// The memory of one copy, and how it is written.
@@ -127,7 +129,7 @@ impl Copier {
                 (upwards && walk.axes.is_sorted_by_key(|axis| axis.src)).then_some(ends.src.addr())
             }
             // Filling it through the shared cache spares a trip to memory and back.
-            Some(_) if long && store::can_demote() => {
+            Some(Pass { sustained: true, .. }) if long && store::can_demote() => {
                 ends.stream = false;
                 Some(ends.dst.addr())
             }

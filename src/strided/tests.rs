@@ -75,12 +75,16 @@ fn every_loop_matches_the_naive_one() {
             expected[to as usize..][..run].copy_from_slice(&src[from as usize..][..run]);
         }
         let walk = walk.reduce();
-        let pass = rng.bool().then(|| Pass { drains: rng.bool(), crew: rng.bool() });
+        let pass = rng.bool().then(|| Pass {
+            drains: rng.bool(),
+            crew: rng.bool(),
+            sustained: rng.bool(),
+        });
         let mut dst = vec![0xEE; expected.len()];
         // SAFETY: the walk was laid out within both vectors.
         unsafe { copier.copy(src.as_ptr(), dst.as_mut_ptr(), &walk, pass) };
         assert!(dst == expected, "seed {seed}: {walk:?}");
-        let pass = Some(Pass { drains: rng.bool(), crew: true });
+        let pass = Some(Pass { drains: rng.bool(), crew: true, sustained: rng.bool() });
         for (&level, stream) in levels.iter().flat_map(|level| [(level, false), (level, true)]) {
             let mut dst = vec![0xEE; expected.len()];
             let ends = Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level };
