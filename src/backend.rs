@@ -5,6 +5,7 @@ use crate::layout::Walk;
 use crate::memory::Kind;
 use crate::plan::Means;
 use crate::{Advice, Advised, DeviceId, DeviceInfo, Memory, Result};
+use std::any::Any;
 use std::time::Duration;
 
 /// What every allocation is aligned to.
@@ -106,7 +107,7 @@ impl Op<'_> {
 }
 
 /// The provided methods are those of a device that has nothing to do for them.
-pub(crate) trait Backend: Send + Sync {
+pub(crate) trait Backend: Any + Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     fn domain(&self) -> Domain;
@@ -163,8 +164,27 @@ pub(crate) trait Backend: Send + Sync {
         Ok(Advised::default())
     }
 
+    /// Whether kernels that reach pinned memory know this kind by the host's addresses too.
+    fn maps(&self, _kind: Kind) -> bool {
+        true
+    }
+
     /// Whether anyone in the process has pinned this host address.
     fn is_pinned(&self, address: u64) -> bool;
+
+    /// Runs a user's `body` with this thread set up to call the device's driver.
+    fn enter(&self, body: &mut dyn FnMut()) -> Result<()> {
+        body();
+        Ok(())
+    }
+
+    /// Fails if a queue that its user drives too would not run work that is submitted now.
+    ///
+    /// # Safety
+    /// `queue` is this back end's.
+    unsafe fn check_queue(&self, _queue: Queue) -> Result<()> {
+        Ok(())
+    }
 
     /// A higher priority runs first. It is clamped to what the device has.
     fn create_queue(&self, priority: u8) -> Result<Queue>;

@@ -25,8 +25,8 @@ pub struct Buffer<T> {
 
 impl<T: Pod> Buffer<T> {
     /// # Safety
-    /// `block` is device or pinned memory, aligned for `T`, with `len` elements that are only its own. Each
-    /// is written before it is read.
+    /// `block` is aligned for `T`, with `len` elements that are only its own. Each is written before
+    /// it is read.
     #[inline]
     pub(crate) unsafe fn from_block(block: Block, len: usize) -> Self {
         Self { block, len, _elements: PhantomData }
@@ -105,6 +105,12 @@ impl<T: Pod> Buffer<T> {
         self.len == 0
     }
 
+    /// The address of the first element on its device. Work that uses it is ordered with ours only
+    /// by [`Stream::join`](crate::Stream::join) or [`Stream::lend`](crate::Stream::lend).
+    pub fn as_ptr(&self) -> *mut T {
+        self.block.place().pointer(0).cast()
+    }
+
     /// The elements that `layout` selects, which must be within the buffer.
     pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
         layout.check_bounds::<T>(self.len)?;
@@ -114,9 +120,19 @@ impl<T: Pod> Buffer<T> {
 
     /// The same as a destination, so `layout` must not reach an element twice.
     pub fn view_mut(&mut self, layout: Layout) -> Result<ViewMut<'_, T>> {
+        // SAFETY: the borrow is exclusive.
+        unsafe { self.view_mut_shared(layout) }
+    }
+
+    /// The same through a shared borrow, as for a copy between two parts of the buffer.
+    ///
+    /// # Safety
+    /// While the result lives, no other thread uses the buffer, no slice of it is lent, and no other
+    /// view that is used has any of these elements.
+    pub unsafe fn view_mut_shared(&self, layout: Layout) -> Result<ViewMut<'_, T>> {
         layout.check_bounds::<T>(self.len)?;
         layout.check_distinct()?;
-        // SAFETY: the layout is in bounds and distinct, and the borrow is exclusive.
+        // SAFETY: the layout is in bounds and distinct, and the rest is the caller's promise.
         Ok(unsafe { ViewMut::from_region(self.region(layout)) })
     }
 
@@ -159,10 +175,14 @@ impl<T: Pod> Buffer<T> {
     /// The `Vec` that the CPU [adopted](crate::Device::adopt), or else a copy of the elements.
     #[allow(clippy::result_large_err)] // It is the buffer itself.
     pub fn into_vec(mut self) -> std::result::Result<Vec<T>, Rejected<Self>> {
-        let data = self.block.settle(Access::Write).and_then(|()| {
-            let adopted = self.block.owner::<PodVec<T>>().map(|vec| std::mem::take(&mut vec.0));
-            adopted.map_or_else(|| self.to_vec(), Ok)
-        });
+        let data = match self.block.owner::<PodVec<T>>() {
+            Some(_) => self.block.settle(Access::Write).map(|()| {
+                self.block
+                    .owner::<PodVec<T>>()
+                    .map_or_else(Vec::new, |vec| std::mem::take(&mut vec.0))
+            }),
+            None => self.to_vec(),
+        };
         data.map_err(|error| Rejected { error, value: self })
     }
 
@@ -225,7 +245,7 @@ impl<T: Pod> Buffer<T> {
         }
         // A lost device may have left work half done, and a forked child may lack the pages.
         block.settle(access).and_then(|()| block.engine().check())?;
-        Ok(block.place().pointer(0).cast())
+        Ok(self.as_ptr())
     }
 
     fn range(&self, range: impl RangeBounds<usize>) -> Result<Layout> {
@@ -236,7 +256,7 @@ impl<T: Pod> Buffer<T> {
     fn region(&self, layout: Layout) -> Region<'_> {
         // As a destination, it reaches no element twice.
         let write = if layout.len() == self.len { Access::Overwrite } else { Access::Write };
-        Region { owner: Some(&self.block), write, place: self.block.place(), layout }
+        Region { owner: Some(&self.block), write, kept: false, place: self.block.place(), layout }
     }
 }
 

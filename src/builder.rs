@@ -49,8 +49,21 @@ impl DeviceBuilder {
 
     /// See [`Device::auto`].
     pub fn auto(&self) -> Device {
-        self.chosen()
-            .unwrap_or_else(|reason| Device::new(&Engine::cpu(&self.settings), Some(reason)))
+        let name = std::env::var_os("PITCHLINE_DEVICE").unwrap_or_default();
+        self.named(&name.to_string_lossy()).unwrap_or_else(|reason| self.fallback(reason))
+    }
+
+    /// The device with a name such as `cpu`, `cuda:1`, `cuda` for the first usable GPU, or `auto` for
+    /// that or else the CPU. Case and spaces do not matter.
+    pub fn named(&self, name: &str) -> Result<Device> {
+        let bad = || Error::BadDeviceName(name.into());
+        match name.to_ascii_lowercase().split(':').map(str::trim).collect::<Vec<_>>()[..] {
+            ["cpu"] => Ok(self.cpu()),
+            ["" | "auto"] => Ok(self.first_gpu().unwrap_or_else(|reason| self.fallback(reason))),
+            ["cuda"] => self.first_gpu(),
+            ["cuda", ordinal] => self.cuda(ordinal.parse().map_err(|_| bad())?),
+            _ => Err(bad()),
+        }
     }
 
     /// See [`Device::cpu`].
@@ -69,7 +82,8 @@ impl DeviceBuilder {
     /// after the last handle to the device has gone. Two contexts of one GPU are two devices.
     ///
     /// # Safety
-    /// The context lives until `owner` is dropped.
+    /// The context lives until `owner` is dropped. That may be within any call of this crate, so it
+    /// makes none itself, and waits for no lock that is held around one.
     pub unsafe fn context(&self, context: CUcontext, owner: impl Send + 'static) -> Result<Device> {
         // SAFETY: the caller's promise.
         unsafe { Cuda::adopt(context, Box::new(owner)) }.map(|gpu| self.open(gpu))
@@ -79,17 +93,8 @@ impl DeviceBuilder {
         Device::new(&Engine::new(|_| gpu, &self.settings), None)
     }
 
-    fn chosen(&self) -> Result<Device> {
-        let value = std::env::var_os("PITCHLINE_DEVICE").unwrap_or_default();
-        let value = value.to_string_lossy();
-        let name = value.to_ascii_lowercase();
-        let bad = || Error::BadDeviceName(value.to_string());
-        match name.split(':').map(str::trim).collect::<Vec<_>>()[..] {
-            ["cpu"] => Ok(self.cpu()),
-            ["" | "auto" | "cuda"] => self.first_gpu(),
-            ["cuda", ordinal] => self.cuda(ordinal.parse().map_err(|_| bad())?),
-            _ => Err(bad()),
-        }
+    fn fallback(&self, reason: Error) -> Device {
+        Device::new(&Engine::cpu(&self.settings), Some(reason))
     }
 
     /// If no GPU opens, the error is that of the first.

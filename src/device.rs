@@ -178,7 +178,7 @@ impl Device {
     /// A buffer with whatever its memory held before.
     ///
     /// # Safety
-    /// Each element is written before it is read. A strided read may touch its gaps too.
+    /// Each element is written before it is read.
     #[inline]
     pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         // SAFETY: the caller's promise.
@@ -188,7 +188,7 @@ impl Device {
     /// The same in pinned host memory.
     ///
     /// # Safety
-    /// Each element is written before it is read. A strided read may touch its gaps too.
+    /// Each element is written before it is read.
     #[inline]
     pub unsafe fn pinned_uninit<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
         // SAFETY: the caller's promise.

@@ -1,6 +1,7 @@
 //! A buffer whose element type is known only at run time.
 #![allow(unsafe_code)]
 
+use crate::foreign::check_alignment;
 use crate::layout::{array_size, whole_elements};
 use crate::{Buffer, DType, Device, Element, Error, Layout, Rejected, Result, View, ViewMut};
 use std::fmt;
@@ -16,9 +17,9 @@ use std::fmt;
 /// # Ok::<(), pitchline::Error>(())
 /// ```
 pub struct DynBuffer {
-    /// Whole elements, aligned for their Rust type.
-    bytes: Buffer<u8>,
-    dtype: DType,
+    /// Whole elements.
+    pub(crate) bytes: Buffer<u8>,
+    pub(crate) dtype: DType,
 }
 
 impl Device {
@@ -57,7 +58,12 @@ impl DynBuffer {
             let error = Error::WrongDType { found: self.dtype, expected: T::DTYPE };
             return Err(Rejected { error, value: self });
         }
-        // SAFETY: `T` is the one Rust type of these elements. An empty buffer's address is not used.
+        if !self.is_empty()
+            && let Err(error) = check_alignment::<T>(self.bytes.as_ptr().addr())
+        {
+            return Err(Rejected { error, value: self });
+        }
+        // SAFETY: `T` is the one Rust type of these elements, and they are aligned for it.
         Ok(unsafe { self.bytes.retyped() })
     }
 
@@ -88,6 +94,12 @@ impl<T: Element> From<Buffer<T>> for DynBuffer {
     fn from(buffer: Buffer<T>) -> Self {
         // SAFETY: bytes need no alignment.
         Self { bytes: unsafe { buffer.retyped() }, dtype: T::DTYPE }
+    }
+}
+
+impl From<DynBuffer> for Buffer<u8> {
+    fn from(buffer: DynBuffer) -> Self {
+        buffer.bytes
     }
 }
 

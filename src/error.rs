@@ -88,9 +88,31 @@ pub enum Error {
     NoContext,
     #[error("the buffer is on {0}, whose memory the host cannot borrow; read it instead")]
     NotOnHost(DeviceId),
+    #[error("{0} is no CUDA device, so it has no raw streams or PTX; branch on is_cpu()")]
+    NotCuda(DeviceId),
+    #[error(
+        "{address:#x} is not GPU memory; check the pointer and the length, or adopt it on the CPU"
+    )]
+    NotOnGpu { address: usize },
+    #[error("{address:#x} is no multiple of {align}, which these elements need; use them as bytes")]
+    Misaligned { address: usize, align: usize },
+    #[error("the memory was lent to us read-only; copy it to a new buffer")]
+    ReadOnly,
+    #[error(
+        "the stream is capturing a graph, and this call cannot be replayed; use a prepared copy"
+    )]
+    Capturing,
+    #[error("the copy cannot be prepared, because {0}")]
+    NotPreparable(&'static str),
+    #[error("the kernel cannot be loaded: {0}")]
+    BadKernel(String),
+    #[error("the DLPack tensor cannot be used: {0}")]
+    BadTensor(String),
     #[error("the progress callback cancelled the copy after {done} of {total} bytes")]
     Cancelled { done: usize, total: usize },
-    #[error("PITCHLINE_DEVICE is {0:?}, which names no device; use cpu, cuda, cuda:N or auto")]
+    #[error(
+        "{0:?} names no device; in PITCHLINE_DEVICE or elsewhere, use cpu, cuda, cuda:N or auto"
+    )]
     BadDeviceName(String),
     #[error(
         "there is no device cuda:{ordinal}; the driver shows {count} (see CUDA_VISIBLE_DEVICES)"

@@ -4,7 +4,7 @@
 use crate::engine::{Block, Engine};
 use crate::layout::{byte_size, resolve_range};
 use crate::memory::Kind;
-use crate::{Memory, Result};
+use crate::{Buffer, Memory, Result};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -71,6 +71,14 @@ impl<T> DerefMut for Pinned<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: by the contract of `from_block`; the borrow is exclusive.
         unsafe { slice::from_raw_parts_mut(self.block.place().pointer(0).cast(), self.len) }
+    }
+}
+
+/// With no copy, for what takes only buffers. The elements stay on the host, as a mapped buffer's do.
+impl<T: Pod> From<Pinned<T>> for Buffer<T> {
+    fn from(pinned: Pinned<T>) -> Self {
+        // SAFETY: by the contract of `Pinned::from_block`.
+        unsafe { Self::from_block(pinned.block, pinned.len) }
     }
 }
 

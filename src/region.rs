@@ -3,12 +3,11 @@
 
 use crate::backend::Place;
 use crate::engine::{Block, Engine, Path};
-use crate::layout::Walk;
+use crate::layout::{Walk, byte_size, element_size};
 use crate::order::Access;
 use crate::plan::progress_steps;
 use crate::progress::Watcher;
 use crate::{Error, Layout, Plan, Progress, Result};
-use std::sync::LazyLock;
 
 #[derive(Clone)]
 pub(crate) struct Region<'a> {
@@ -16,6 +15,8 @@ pub(crate) struct Region<'a> {
     pub owner: Option<&'a Block>,
     /// How writing it affects that block.
     pub write: Access,
+    /// It is host memory whose user keeps it for as long as a stream needs it.
+    pub kept: bool,
     pub place: Place,
     pub layout: Layout,
 }
@@ -23,13 +24,30 @@ pub(crate) struct Region<'a> {
 impl Region<'_> {
     #[inline]
     pub fn host(place: Place, layout: Layout) -> Self {
-        Self { owner: None, write: Access::Write, place, layout }
+        Self { owner: None, write: Access::Write, kept: false, place, layout }
+    }
+
+    /// Host memory around `base`, in which positions may be negative.
+    #[inline]
+    pub fn around<T>(base: *const T, layout: Layout) -> Result<Self> {
+        let (size, reach) = (element_size::<T>()? as i128, layout.reach());
+        let [start, end] =
+            [reach.start, reach.end].map(|at| base.addr() as i128 + at as i128 * size);
+        let bytes = byte_size::<T>(layout.len())?;
+        if bytes > 0
+            && (base.is_null()
+                || start <= 0
+                || end > usize::MAX as i128
+                || end - start.min(base.addr() as i128) > isize::MAX as i128)
+        {
+            return Err(Error::BadAddress { address: base.addr(), bytes });
+        }
+        Ok(Self::host(Place::host(base), layout))
     }
 
     /// The owner's, or for host memory a CPU device that the process shares.
     pub fn engine(&self) -> &Engine {
-        static HOST: LazyLock<Engine> = LazyLock::new(Engine::host);
-        self.owner.map_or_else(|| &*HOST, Block::engine)
+        self.owner.map_or_else(|| Engine::shared_host(), Block::engine)
     }
 
     /// Fails if it is on another device.
@@ -94,9 +112,13 @@ impl Region<'_> {
 
     #[inline]
     pub fn path_from<'e>(&'e self, src: &'e Region<'_>) -> Path<&'e Engine> {
-        match (src.owner.map(Block::engine), self.owner.map(Block::engine)) {
-            (Some(from), Some(to)) => Path::between(from, src.place, to, self.place),
-            (Some(from), None) => Path::within(from, src.place, self.place),
+        match (src.owner, self.owner) {
+            (Some(from), Some(to)) => {
+                let mut path = Path::between(from.engine(), src.place, to.engine(), self.place);
+                path.private = path.other.is_some() && (from.is_private() || to.is_private());
+                path
+            }
+            (Some(from), None) => Path::within(from.engine(), src.place, self.place),
             (None, _) => Path::within(self.engine(), src.place, self.place),
         }
     }

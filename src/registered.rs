@@ -14,7 +14,8 @@ use std::ops::{Deref, DerefMut};
 /// A `Vec` or a boxed slice that is pinned in place. It derefs to a slice, any part of which its
 /// device copies with no staging.
 ///
-/// Dropping it does not stall the GPU: the pinned pool keeps the memory until it is trimmed.
+/// Dropping it does not stall the GPU: the pinned pool keeps the memory until it is trimmed. A `Vec`
+/// that is mostly spare capacity is unpinned and freed at once.
 ///
 /// ```
 /// # let device = pitchline::Device::auto();
@@ -24,6 +25,7 @@ use std::ops::{Deref, DerefMut};
 /// # Ok::<(), pitchline::Error>(())
 /// ```
 pub struct Registered<T: Pod, H = Vec<T>> {
+    /// First, so that it is unpinned before it is freed.
     registration: Registration,
     data: PodVec<T>,
     _was: PhantomData<fn() -> H>,
@@ -107,7 +109,9 @@ impl<T: Pod, H: From<Vec<T>>> Registered<T, H> {
 
 impl<T: Pod, H> Drop for Registered<T, H> {
     fn drop(&mut self) {
-        if let Some(slot) = self.registration.slot.take() {
+        // The pool counts only what is pinned, so it must not be left much more than that.
+        let spare = (self.data.0.capacity() - self.len()) * size_of::<T>();
+        if let Some(slot) = self.registration.slot.take_if(|slot| spare <= slot.size.max(64)) {
             let data = PodVec(std::mem::take(&mut self.data.0));
             self.registration.engine.retire(slot, Box::new(data));
         }

@@ -45,6 +45,20 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(unsafe { Self::from_region(Region::host(Place::host(bytes.as_ptr()), layout)) })
     }
 
+    /// Host memory by its address. Positions count from `base`, and may be negative.
+    ///
+    /// Unlike a slice's, this view may be a side of [`Stream::copy`](crate::Stream::copy) and of
+    /// [`Stream::copy_blocks`](crate::Stream::copy_blocks).
+    ///
+    /// # Safety
+    /// The elements are initialised and in one allocation. Nothing writes or frees them during `'a`,
+    /// or until a stream's copy of them is done. They need not be aligned.
+    #[inline]
+    pub unsafe fn from_raw(base: *const T, layout: Layout) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::from_region(Region { kept: true, ..Region::around(base, layout)? }) })
+    }
+
     /// All of `bytes`, as one axis.
     pub(crate) fn from_whole_bytes(bytes: &'a [u8]) -> Result<Self> {
         Self::from_bytes(bytes, Layout::flat(whole_elements(bytes.len(), element_size::<T>()?)?))
@@ -64,7 +78,7 @@ impl<'a, T: Pod> View<'a, T> {
     }
 
     /// # Safety
-    /// The region passes `check_bounds::<T>`. It is initialised, and only streams that its owner
+    /// The region is within its memory. It is initialised, and only streams that its owner
     /// has noted write it during `'a`.
     /// It need not be aligned.
     pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {

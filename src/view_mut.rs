@@ -42,8 +42,20 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         })
     }
 
+    /// See [`View::from_raw`]. The layout must not reach an element twice.
+    ///
     /// # Safety
-    /// The region passes `check_bounds::<T>` and `check_distinct`, and nothing else touches it
+    /// The elements are writable, in one allocation, and initialised before they are read. Nothing
+    /// else touches or frees them during `'a`, or until a stream's copy to them is done.
+    #[inline]
+    pub unsafe fn from_raw(base: *mut T, layout: Layout) -> Result<Self> {
+        layout.check_distinct()?;
+        // SAFETY: the caller's promise, and the layout is distinct.
+        Ok(unsafe { Self::from_region(Region { kept: true, ..Region::around(base, layout)? }) })
+    }
+
+    /// # Safety
+    /// The region is within its memory and passes `check_distinct`, and nothing else touches it
     /// during `'a`. It is initialised, unless the view is only written.
     pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {
         Self { region, _borrow: PhantomData }
@@ -52,7 +64,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// The same elements as a source.
     pub fn as_view(&self) -> View<'_, T> {
         // SAFETY: the region was checked, and cannot be written while `self` is borrowed.
-        unsafe { View::from_region(self.region.clone()) }
+        unsafe { View::from_region(Region { kept: false, ..self.region.clone() }) }
     }
 
     /// Copies `src` here, in any direction and between any two devices.

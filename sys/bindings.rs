@@ -91,6 +91,7 @@ impl CUresult {
     pub const CUDA_ERROR_MPS_CLIENT_TERMINATED: CUresult = CUresult(810);
     pub const CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED: CUresult = CUresult(900);
     pub const CUDA_ERROR_STREAM_CAPTURE_INVALIDATED: CUresult = CUresult(901);
+    pub const CUDA_ERROR_STREAM_CAPTURE_IMPLICIT: CUresult = CUresult(906);
     pub const CUDA_ERROR_EXTERNAL_DEVICE: CUresult = CUresult(911);
     pub const CUDA_ERROR_UNKNOWN: CUresult = CUresult(999);
 }
@@ -147,13 +148,41 @@ impl CUmemorytype {
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemorytype(pub ::core::ffi::c_uint);
 impl CUpointer_attribute {
+    pub const CU_POINTER_ATTRIBUTE_CONTEXT: CUpointer_attribute = CUpointer_attribute(1);
     pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: CUpointer_attribute = CUpointer_attribute(
         2,
+    );
+    pub const CU_POINTER_ATTRIBUTE_DEVICE_POINTER: CUpointer_attribute = CUpointer_attribute(
+        3,
+    );
+    pub const CU_POINTER_ATTRIBUTE_IS_MANAGED: CUpointer_attribute = CUpointer_attribute(
+        8,
+    );
+    pub const CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: CUpointer_attribute = CUpointer_attribute(
+        9,
     );
 }
 #[repr(transparent)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUpointer_attribute(pub ::core::ffi::c_uint);
+impl CUjit_option {
+    pub const CU_JIT_ERROR_LOG_BUFFER: CUjit_option = CUjit_option(5);
+    pub const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: CUjit_option = CUjit_option(6);
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUjit_option(pub ::core::ffi::c_uint);
+impl CUstreamCaptureStatus {
+    pub const CU_STREAM_CAPTURE_STATUS_NONE: CUstreamCaptureStatus = CUstreamCaptureStatus(
+        0,
+    );
+    pub const CU_STREAM_CAPTURE_STATUS_ACTIVE: CUstreamCaptureStatus = CUstreamCaptureStatus(
+        1,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUstreamCaptureStatus(pub ::core::ffi::c_uint);
 impl CUstreamCaptureMode {
     pub const CU_STREAM_CAPTURE_MODE_GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode(
         0,
@@ -414,6 +443,11 @@ driver_api! {
         priority: ::core::ffi::c_int,
     ) -> CUresult;
     pub fn cuStreamDestroy_v2(stream: CUstream) -> CUresult;
+    pub fn cuStreamGetCtx(stream: CUstream, context: *mut CUcontext) -> CUresult;
+    pub fn cuStreamIsCapturing(
+        stream: CUstream,
+        status: *mut CUstreamCaptureStatus,
+    ) -> CUresult;
     pub fn cuStreamSynchronize(stream: CUstream) -> CUresult;
     pub fn cuStreamWaitEvent(
         stream: CUstream,
@@ -476,9 +510,12 @@ driver_api! {
         bytes: usize,
         stream: CUstream,
     ) -> CUresult;
-    pub fn cuModuleLoadData(
+    pub fn cuModuleLoadDataEx(
         module: *mut CUmodule,
         image: *const ::core::ffi::c_void,
+        count: ::core::ffi::c_uint,
+        options: *mut CUjit_option,
+        values: *mut *mut ::core::ffi::c_void,
     ) -> CUresult;
     pub fn cuModuleUnload(module: CUmodule) -> CUresult;
     pub fn cuModuleGetFunction(

@@ -31,6 +31,11 @@ pub use bindings::*;
 pub use loader::{Attempt, Driver, Failure, LoadError, driver};
 pub use status::CallError;
 
+/// The legacy default stream of the current context. A null stream is the same.
+pub const CU_STREAM_LEGACY: CUstream = std::ptr::without_provenance_mut(1);
+/// The calling thread's own default stream in the current context.
+pub const CU_STREAM_PER_THREAD: CUstream = std::ptr::without_provenance_mut(2);
+
 bitflags::bitflags! {
     /// Flags of [`Api::cuMemHostAlloc`].
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]

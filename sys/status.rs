@@ -56,7 +56,7 @@ statuses! {
     false: CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE
         => "this GPU cannot use the forward-compatibility package; remove cuda-compat",
     false: CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED | CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-        => "the call conflicts with a graph capture",
+        | CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => "the call conflicts with a graph capture",
     false: CUDA_ERROR_UNKNOWN => "an internal driver error; reload the nvidia-uvm module or reboot",
     true: CUDA_ERROR_DEINITIALIZED => "the driver is shutting down with the process",
     true: CUDA_ERROR_CONTEXT_IS_DESTROYED => "other code in this process reset the GPU's context",

@@ -1,10 +1,13 @@
 """Time PyTorch and CuPy on the views that the Rust program names.
 
-Arguments: idle milliseconds, the calls joined by commas, then each view as JSON.
+Arguments: idle milliseconds, the calls joined by commas, the path of the C interface or nothing,
+then each view as JSON.
 Prints a line of call, view, peer and median microseconds for each.
 """
 
+import importlib
 import json
+import os
 import statistics
 import sys
 import time
@@ -60,6 +63,17 @@ def peers(view: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, 
     }
 
 
+def embedded(device: Any, source: Any, read: dict[str, Peer]) -> dict[str, dict[str, Peer]]:
+    """Our Python binding on the same memory. A read includes the import and the export."""
+    ours = device.wrap(source)
+    return {
+        "from Python": {"pitchline": lambda _: torch.from_dlpack(device.wrap(source).read())}
+        | read,
+        "import": {"pitchline": lambda _: device.wrap(source)},
+        "export": {"pitchline": lambda _: cupy.from_dlpack(ours)},
+    }
+
+
 def rotation(arena: Any, like: Any) -> Iterator[Any]:
     """Pageable tensors shaped like `like`, from all over the arena."""
     while True:
@@ -85,9 +99,14 @@ def median(peer: Peer, operands: Iterator[Any], idle: float) -> float:
 def main() -> None:
     """Verify and time every peer on every view."""
     idle, calls = int(sys.argv[1]) / 1000, sys.argv[2].split(",")
+    device = None
+    if sys.argv[3]:
+        os.environ["PITCHLINE_LIBRARY"] = sys.argv[3]
+        sys.path.append("capi/python")
+        device = importlib.import_module("pitchline").Device("cuda:0")
     noise = torch.randint(0, 256, (ARENA_BYTES,), dtype=torch.uint8, device="cuda")
     arena = noise.cpu()
-    for name, element, shape, strides, offset, span in map(json.loads, sys.argv[3:]):
+    for name, element, shape, strides, offset, span in map(json.loads, sys.argv[4:]):
         memory = noise[: span * element].clone().view(TYPES[element])
         flips = tuple(axis for axis, stride in enumerate(strides) if stride < 0)
         first = offset + sum((shape[axis] - 1) * strides[axis] for axis in flips)
@@ -95,9 +114,14 @@ def main() -> None:
         array = cupy.flip(cupy.from_dlpack(view), flips) if flips else cupy.from_dlpack(view)
         operands = rotation(arena, view)
         ways = peers(view, flips, array)
+        if device:
+            ways = embedded(device, array if flips else view, ways["read"])
         for call in calls:
-            for who, peer in ways[call].items():
-                got = torch.as_tensor(peer(next(operands))).cuda()
+            for who, peer in ways.get(call, {}).items():
+                got = peer(next(operands))
+                if call in ("import", "export"):
+                    got = cupy.from_dlpack(got).copy(order="C")
+                got = torch.from_dlpack(got).cuda()
                 if not torch.equal(got, torch.from_dlpack(array.copy(order="C"))):
                     sys.exit(f"{who} gave wrong bytes for {call} of {name}")
                 torch.cuda.synchronize()

@@ -140,7 +140,7 @@ impl<'a> Bound<'a> {
     /// # Safety
     /// The context outlives the result.
     #[inline]
-    unsafe fn to(api: &'a Api, context: CUcontext) -> std::result::Result<Self, CallError> {
+    pub unsafe fn to(api: &'a Api, context: CUcontext) -> std::result::Result<Self, CallError> {
         let (mut driver, mut current) = (Self::relaxed(api)?, null_mut());
         // SAFETY: the pointer is to a local, and the rest is the caller's promise.
         unsafe {

@@ -1,6 +1,7 @@
 //! Calls of the copy engine.
 
 use super::context::{Bound, present};
+use super::foreign::is_default;
 use crate::Memory;
 use crate::backend::{Place, Span};
 use crate::layout::Walk;
@@ -65,7 +66,8 @@ pub(super) unsafe fn copy(
     }
 }
 
-/// The driver's batch call in its newer form, else in its older, else a loop.
+/// The driver's batch call in its newer form, else in its older, else a loop, which the
+/// default streams need too.
 ///
 /// # Safety
 /// As for [`copy`]. If `unified`, the GPU knows host memory by the host's own addresses.
@@ -85,7 +87,7 @@ pub(super) unsafe fn spans(
     };
     // SAFETY: the caller's promise. Each array has `n` entries, and one attribute covers them all.
     unsafe {
-        let batched = (unified && n > 1).then(|| {
+        let batched = (unified && n > 1 && !is_default(stream)).then(|| {
             present(driver.cuMemcpyBatchAsync_v2(to, from, sizes, n, all, &mut 0, 1, stream))
                 .or_else(|| {
                     present(

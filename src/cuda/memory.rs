@@ -1,11 +1,13 @@
 //! Getting each kind of memory from the driver, and giving it back.
 
+use super::foreign::Pointer;
 use super::{Cuda, failed_with};
 use crate::backend::Place;
 use crate::memory::Kind;
 use crate::sys::{CU_MEM_ATTACH_GLOBAL, CUresult, HostAllocFlags, HostRegisterFlags};
 use crate::{Capabilities, Error, Result};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::atomic::Ordering::Relaxed;
 
 fn unless_out_of_memory<T>(result: Result<T>) -> Result<Option<T>> {
     if failed_with(&result, CUresult::CUDA_ERROR_OUT_OF_MEMORY) {
@@ -34,7 +36,7 @@ impl Cuda {
         flags.set(HostAllocFlags::DEVICE_MAP, self.means.mapped);
         flags.set(HostAllocFlags::WRITE_COMBINED, kind == Kind::WriteCombined);
         // SAFETY: the context is bound, and the pointers are to locals.
-        unless_out_of_memory(self.context.call(|driver| unsafe {
+        let got = unless_out_of_memory(self.context.call(|driver| unsafe {
             match kind {
                 Kind::Device => driver.cuMemAlloc_v2(&mut device, bytes).map(|()| device),
                 Kind::Managed => driver
@@ -44,7 +46,12 @@ impl Cuda {
                     .cuMemHostAlloc(&mut host, bytes, flags.bits())
                     .map(|()| Place::host(host).allocation),
             }
-        }))
+        }))?;
+        if let Some(address) = got.filter(|_| kind == Kind::WriteCombined) {
+            let pointer = self.context.call(|driver| Pointer::at(driver, address));
+            self.combined_apart.fetch_or(!pointer.is_ok_and(|it| it.on_device == address), Relaxed);
+        }
+        Ok(got)
     }
 
     /// # Safety

@@ -4,25 +4,31 @@
 mod context;
 mod discover;
 mod dma;
+mod foreign;
 mod kernels;
 mod managed;
 mod memory;
+mod module;
 
 pub(crate) use discover::{count, enumerate};
+pub(crate) use foreign::locate;
+pub use module::Grid;
+pub(crate) use module::Module;
 
 use crate::backend::{Backend, Domain, Marker, Op, Place, Queue};
 use crate::memory::Kind;
 use crate::plan::Means;
 use crate::sys::{
-    Api, CUcontext, CUevent, CUmemorytype, CUpointer_attribute, CUresult, CUstream, CallError,
-    EventFlags, StreamFlags,
+    Api, CUcontext, CUevent, CUmemorytype, CUresult, CUstream, CallError, EventFlags, StreamFlags,
 };
 use crate::{Advice, Advised, Capabilities, DeviceId, DeviceInfo, Error, Result};
 use context::Context;
 use discover::Gpu;
+use foreign::Pointer;
 use kernels::{Kernels, Launch};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 pub(crate) struct Cuda {
@@ -32,6 +38,10 @@ pub(crate) struct Cuda {
     multiprocessors: usize,
     /// `None` once the driver has turned out unable to compile them.
     kernels: OnceLock<Option<Kernels>>,
+    /// Users' modules that are no longer needed.
+    retired: Mutex<Vec<Module<1>>>,
+    /// Kernels have turned out to know write-combined memory by other addresses.
+    combined_apart: AtomicBool,
 }
 
 impl Cuda {
@@ -50,7 +60,8 @@ impl Cuda {
         let (info, multiprocessors) = (context.gpu.info()?, context.gpu.multiprocessors()?);
         let mapped = info.capabilities.contains(Capabilities::MAPPING);
         let means = Means { mapped, ..Means::all(context.gpu.max_pitch()?) };
-        Ok(Self { context, info, means, multiprocessors, kernels: OnceLock::new() })
+        let (kernels, retired, combined_apart) = Default::default();
+        Ok(Self { context, info, means, multiprocessors, kernels, retired, combined_apart })
     }
 
     fn kernels(&self) -> std::result::Result<&Kernels, CallError> {
@@ -122,7 +133,7 @@ impl Backend for Cuda {
             };
             if let Err(Some(spare)) = self.kernels.set(loaded) {
                 // SAFETY: another thread's module won, so this one was never launched.
-                self.context.clean_up(|driver| unsafe { spare.unload(driver) });
+                self.context.clean_up(|driver| unsafe { spare.0.unload(driver) });
             }
         }
         Ok(matches!(self.kernels.get(), Some(Some(_))))
@@ -162,15 +173,29 @@ impl Backend for Cuda {
         self.read_advice(place.address(0), len)
     }
 
+    fn maps(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::Registered => self.info.capabilities.contains(Capabilities::REGISTERED_MAPPING),
+            Kind::WriteCombined => !self.combined_apart.load(Relaxed),
+            _ => true,
+        }
+    }
+
     fn is_pinned(&self, address: u64) -> bool {
-        let mut attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-        let mut kind = CUmemorytype(0);
-        let mut value = (&raw mut kind).cast();
-        // SAFETY: the pointers are to locals, and the value has the attribute's type.
-        let asked = self.context.call(|driver| unsafe {
-            driver.cuPointerGetAttributes(1, &mut attribute, &mut value, address)
-        });
-        asked.is_ok() && kind == CUmemorytype::CU_MEMORYTYPE_HOST
+        let pointer = self.context.call(|driver| Pointer::at(driver, address));
+        pointer.is_ok_and(|pointer| pointer.memory == CUmemorytype::CU_MEMORYTYPE_HOST)
+    }
+
+    fn enter(&self, body: &mut dyn FnMut()) -> Result<()> {
+        self.context.call(|_| {
+            body();
+            Ok(())
+        })
+    }
+
+    unsafe fn check_queue(&self, queue: Queue) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.check_capture(queue) }
     }
 
     fn create_queue(&self, priority: u8) -> Result<Queue> {
@@ -267,9 +292,10 @@ impl Backend for Cuda {
 
 impl Drop for Cuda {
     fn drop(&mut self) {
+        self.unload_retired();
         if let Some(Some(kernels)) = self.kernels.take() {
             // SAFETY: the context is bound, and every queue was drained by its last user.
-            self.context.clean_up(|driver| unsafe { kernels.unload(driver) });
+            self.context.clean_up(|driver| unsafe { kernels.0.unload(driver) });
         }
     }
 }

@@ -14,12 +14,18 @@ impl Engine {
     #[inline]
     pub fn allocate(&self, kind: impl Into<Kind>, bytes: usize, align: usize) -> Result<Block> {
         let kind = kind.into();
-        match self.allocate_now(kind, bytes, align, Room::Make) {
+        self.patiently(bytes, || self.allocate_now(kind, bytes, align, Room::Make))
+    }
+
+    /// Asks a pool for `bytes` again, once memory that was dropped in flight is back.
+    #[inline]
+    pub(super) fn patiently<R>(&self, bytes: usize, take: impl Fn() -> Result<R>) -> Result<R> {
+        match take() {
             Err(Error::OutOfMemory { limit, .. }) if bytes <= limit && self.reactor().is_some() => {
                 self.reactor.reclaim(true);
-                self.allocate_now(kind, bytes, align, Room::Make)
+                take()
             }
-            block => block,
+            taken => taken,
         }
     }
 

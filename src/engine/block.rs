@@ -33,15 +33,30 @@ enum Title {
     Pooled(Slot),
     /// A value that is reached only through the block.
     Adopted(Box<dyn Any + Send + Sync>),
+    Foreign(Box<Foreign>),
+}
+
+/// Another library's memory.
+pub(crate) struct Foreign {
+    /// Dropping it runs a user's code.
+    pub _owner: Mutex<Box<dyn Send>>,
+    /// Peer access does not cover it.
+    pub private: bool,
+    pub read_only: bool,
 }
 
 impl Drop for Owner {
     #[inline]
     fn drop(&mut self) {
-        if let Title::Pooled(slot) = self.title
-            && !self.engine.birth.is_inherited()
-        {
-            self.engine.pool(slot.kind.memory()).put(slot);
+        match self.title {
+            Title::Pooled(slot) if !self.engine.birth.is_inherited() => {
+                self.engine.pool(slot.kind.memory()).put(slot);
+            }
+            // Its owner would call a driver that a forked child cannot use.
+            Title::Foreign(_) if self.engine.check() == Err(Error::Forked) => {
+                std::mem::forget(std::mem::replace(&mut self.title, Title::None));
+            }
+            _ => {}
         }
     }
 }
@@ -56,6 +71,21 @@ impl Block {
     /// Stands for the memory that `owner` keeps alive. Dropping that runs no user's code.
     pub fn adopted(engine: &Engine, place: Place, owner: impl Any + Send + Sync) -> Self {
         Self::new(engine, place, Title::Adopted(Box::new(owner)))
+    }
+
+    /// Stands for another library's memory, which `writer` may still be filling.
+    pub fn foreign(
+        engine: &Engine,
+        place: Place,
+        foreign: Foreign,
+        writer: Option<&Fence>,
+    ) -> Self {
+        // With uses, every access is looked at.
+        let mut uses = Uses::new();
+        writer.into_iter().for_each(|fence| uses.note(Access::Write, fence));
+        let keeper =
+            Keeper::Whole(Owner { engine: engine.clone(), title: Title::Foreign(foreign.into()) });
+        Self { place, keeper, uses: Box::new(Mutex::new(uses)).into() }
     }
 
     #[inline]
@@ -88,6 +118,24 @@ impl Block {
     /// What it is, if it is from a pool.
     pub fn kind(&self) -> Option<Kind> {
         if let Title::Pooled(slot) = self.keeper().title { Some(slot.kind) } else { None }
+    }
+
+    fn as_foreign(&self) -> Option<&Foreign> {
+        if let Title::Foreign(foreign) = &self.keeper().title { Some(foreign) } else { None }
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.as_foreign().is_some_and(|it| it.private)
+    }
+
+    pub fn permit(&self, access: Access) -> Result<()> {
+        let refused = access != Access::Read && self.as_foreign().is_some_and(|it| it.read_only);
+        if refused { Err(Error::ReadOnly) } else { Ok(()) }
+    }
+
+    /// What it is to a reactor.
+    pub fn cargo(&self) -> Cargo {
+        if self.as_foreign().is_some() { Cargo::Foreign } else { Cargo::Memory }
     }
 
     /// Whether the host may touch it where it is.
@@ -143,6 +191,7 @@ impl Block {
     }
 
     pub(super) fn add_needs(&self, access: Access, needs: &mut Needs<Beacon>) -> Result<()> {
+        self.permit(access)?;
         self.uses().map(|uses| uses.iter().for_each(|uses| needs.add(uses, access)))
     }
 
@@ -163,8 +212,9 @@ impl Block {
     #[cold]
     fn retire(&mut self, uses: &Mutex<Uses<Beacon>>) {
         if let Some(reactor) = self.engine().reactor().cloned() {
+            let cargo = self.cargo();
             for fence in lock(uses).flying() {
-                reactor.hold(fence, Box::new(self.share()), Cargo::Memory);
+                reactor.hold(fence, Box::new(self.share()), cargo);
             }
         }
     }

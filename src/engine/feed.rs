@@ -79,7 +79,7 @@ impl<'a> Feed<'a> {
     }
 
     /// A queue, for work that is about to be submitted. The main one comes first.
-    fn queue(&mut self, lane: usize) -> Result<Queue> {
+    pub fn queue(&mut self, lane: usize) -> Result<Queue> {
         let queue = self.track.queues[lane];
         self.busy[lane] = true;
         for beacon in std::mem::take(&mut self.awaits) {

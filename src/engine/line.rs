@@ -1,14 +1,17 @@
 //! A stream's line of work.
 //!
 //! Work that the device can do alone is issued to its queues at once. Any other is deferred to the
-//! line's thread, and so is all that must follow it while it is there.
+//! line's thread, and so is all that must follow it while it is there. Where the user submits to the
+//! same queue, nothing can be deferred, and the caller does such work in place.
 
 use super::feed::{Beacon, Feed};
+use super::lent::Lent;
 use super::track::Track;
 use super::{Block, Engine, Fence, Work};
-use crate::order::{Access, Flight, Id, Needs};
+use crate::order::{Access, Cargo, Flight, Id, Needs};
 use crate::plan::{INLINE_BYTES, QUEUED_CALLS};
 use crate::pool::Room;
+use crate::shutdown::Ending;
 use crate::{Error, Result, lock};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,10 +21,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) struct Line {
     stream: u64,
-    track: Arc<Track>,
+    pub(super) track: Arc<Track>,
     state: Mutex<State>,
     /// The first failure on its thread that has not been asked for.
     failure: Arc<Mutex<Option<Error>>>,
+    /// Its queue is another on each thread, so queue order says nothing about its flights.
+    pub(super) shifting: bool,
 }
 
 #[derive(Default)]
@@ -31,7 +36,9 @@ struct State {
     /// Issued flights that may not have landed, with their driver calls, and the sum of those.
     backlog: VecDeque<(Fence, usize)>,
     calls: usize,
-    thread: Option<Sender<Job>>,
+    thread: Option<(Sender<Job>, Ending)>,
+    /// What keeps the user's queue alive.
+    lender: Option<Box<dyn Send>>,
 }
 
 struct Job {
@@ -42,7 +49,14 @@ struct Job {
 }
 
 impl Line {
-    pub fn new(engine: &Engine, priority: u8, dma_only: bool) -> Result<Self> {
+    /// # Safety
+    /// `lent` is a queue of the engine's back end, which lives until its lender is dropped.
+    pub unsafe fn new(
+        engine: &Engine,
+        priority: u8,
+        dma_only: bool,
+        lent: Option<Lent>,
+    ) -> Result<Self> {
         static STREAMS: AtomicU64 = AtomicU64::new(1);
         engine.backend.check()?;
         let means = engine.means.restricted(dma_only);
@@ -50,8 +64,14 @@ impl Line {
         if means.kernels {
             engine.backend.load_kernels()?;
         }
-        let (track, (state, failure)) = (Track::new(engine, means, priority)?, Default::default());
-        Ok(Self { stream: STREAMS.fetch_add(1, Relaxed), track: Arc::new(track), state, failure })
+        let track = Track::around(engine, means, priority, lent.as_ref().map(|it| it.queue))?;
+        Ok(Self {
+            stream: STREAMS.fetch_add(1, Relaxed),
+            track: Arc::new(track),
+            shifting: lent.as_ref().is_some_and(|it| it.shifting),
+            state: Mutex::new(State { lender: lent.and_then(|it| it.lender), ..State::default() }),
+            failure: Arc::default(),
+        })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -66,40 +86,101 @@ impl Line {
     /// those that are written are the caller's exclusively. Someone keeps the fence until then.
     pub unsafe fn submit(
         &self,
+        work: Work,
+        operands: &[(&Block, Access)],
+        after: Option<&Fence>,
+    ) -> Result<Fence> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_as(self.track.lent, work, operands, after) }
+    }
+
+    /// If `shared`, the work is on the queue or done when this returns.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    pub(super) unsafe fn submit_as(
+        &self,
+        shared: bool,
         mut work: Work,
         operands: &[(&Block, Access)],
         after: Option<&Fence>,
     ) -> Result<Fence> {
-        let engine = self.engine();
-        engine.backend.check()?;
         let mut needs = Needs::new();
         after.into_iter().for_each(|fence| needs.follow(fence));
-        let mut engines = operands.iter().map(|(block, _)| block.engine()).chain([engine]);
-        if engines.any(|engine| engine.birth.is_inherited()) {
-            // A forked child has none of the threads, and may not take the locks.
-            if !engine.birth.is_inherited() {
-                lock(&self.state).last.iter().for_each(|last| needs.follow(last));
-            }
-            needs.wait()?;
-            operands.iter().try_for_each(|(block, access)| block.settle(*access))?;
-            // SAFETY: the caller's promise, and nothing is in the way.
-            return unsafe { work.run(&self.track) }.map(|()| Flight::finished());
+        if !self.gather(operands, &mut needs)? {
+            // SAFETY: the caller's promise.
+            return unsafe { self.in_place(&work, &needs, operands) };
         }
-        operands.iter().try_for_each(|(block, access)| block.add_needs(*access, &mut needs))?;
-
         // Declared first, so that after an error it drains the queues without the lock.
         let mut feed = Feed::new(&self.track, Room::AsIs);
         let mut state = lock(&self.state);
         state.last.iter().for_each(|last| needs.follow(last));
         // SAFETY: the caller's promise, and the needs are those of every operand.
-        let fence = match unsafe { self.start(&mut work, &mut needs, &mut feed, &mut state) }? {
-            Some(fence) => fence,
-            None => self.defer(work, needs, &mut state)?,
-        };
+        let fence =
+            match unsafe { self.start(shared, &mut work, &mut needs, &mut feed, &mut state) }? {
+                Some(fence) => fence,
+                None if shared => {
+                    drop(state);
+                    drop(feed);
+                    // SAFETY: the caller's promise.
+                    return unsafe { self.in_place(&work, &needs, operands) };
+                }
+                None => self.defer(work, needs, &mut state)?,
+            };
         feed.release();
         operands.iter().for_each(|(block, access)| block.note(*access, &fence));
         state.last = Some(fence.clone());
         Ok(fence)
+    }
+
+    /// Checks the line, and adds what is in the way of `operands`. Returns false in a forked child,
+    /// which has none of the threads and may not take the locks, and so must work in place.
+    pub(super) fn gather(
+        &self,
+        operands: &[(&Block, Access)],
+        needs: &mut Needs<Beacon>,
+    ) -> Result<bool> {
+        let engine = self.engine();
+        engine.backend.check()?;
+        if self.track.lent {
+            // SAFETY: the promise of `new`'s caller.
+            unsafe { engine.backend.check_queue(self.queue()) }?;
+        }
+        let mut engines = operands.iter().map(|(block, _)| block.engine()).chain([engine]);
+        if engines.any(|engine| engine.birth.is_inherited()) {
+            self.add_last(needs);
+            return Ok(false);
+        }
+        operands.iter().try_for_each(|(block, access)| block.add_needs(*access, needs))?;
+        Ok(true)
+    }
+
+    pub(super) fn add_last(&self, needs: &mut Needs<Beacon>) {
+        if !self.engine().birth.is_inherited() {
+            lock(&self.state).last.iter().for_each(|last| needs.follow(last));
+        }
+    }
+
+    /// What its queue must await for `needs`, or `None` if only the host can wait for them.
+    pub(super) fn signals(&self, needs: &Needs<Beacon>) -> Result<Option<Vec<Arc<Beacon>>>> {
+        needs.signals(if self.shifting { 0 } else { self.stream })
+    }
+
+    /// Waits for all that is in the way, and does the work on this thread.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit), until it returns.
+    pub(super) unsafe fn in_place(
+        &self,
+        work: &Work,
+        needs: &Needs<Beacon>,
+        operands: &[(&Block, Access)],
+    ) -> Result<Fence> {
+        needs.wait()?;
+        operands.iter().try_for_each(|(block, access)| block.settle(*access))?;
+        self.drain()?;
+        // SAFETY: the caller's promise, and nothing is in the way.
+        unsafe { work.run(&self.track) }.map(|()| Flight::finished())
     }
 
     /// Does or issues what it can. Unless that is all, `work` and `needs` are now the rest's.
@@ -108,12 +189,13 @@ impl Line {
     /// As for [`submit`](Self::submit), once `needs` have landed.
     unsafe fn start(
         &self,
+        shared: bool,
         work: &mut Work,
         needs: &mut Needs<Beacon>,
         feed: &mut Feed<'_>,
         state: &mut State,
     ) -> Result<Option<Fence>> {
-        let Some(signals) = needs.signals(self.stream)?.filter(|_| !work.crosses()) else {
+        let Some(signals) = self.signals(needs)?.filter(|_| !work.crosses()) else {
             return Ok(None);
         };
         if self.track.means.host {
@@ -123,7 +205,8 @@ impl Line {
                 .then(|| unsafe { work.run(&self.track) }.map(|()| Flight::finished()))
                 .transpose();
         }
-        let room = state.room();
+        // Work that cannot be deferred may as well block in the driver.
+        let room = state.room().max(if shared { QUEUED_CALLS } else { 0 });
         (feed.room, feed.awaits) = (room, signals);
         // SAFETY: the caller's promise. The feed awaits other streams, and its queue follows ours.
         let all = room > 0 && unsafe { work.feed(feed) }?;
@@ -135,6 +218,9 @@ impl Line {
         state.backlog.push_back((fence.clone(), calls));
         state.calls += calls;
         needs.follow(&fence);
+        if shared {
+            state.last = Some(fence.clone());
+        }
         Ok(all.then_some(fence))
     }
 
@@ -145,7 +231,7 @@ impl Line {
 
     fn defer(&self, work: Work, needs: Needs<Beacon>, state: &mut State) -> Result<Fence> {
         let fence = Flight::deferred(self.next_id(state));
-        let thread = match &state.thread {
+        let (thread, _) = match &state.thread {
             Some(thread) => thread,
             None => state.thread.insert(self.spawn()?),
         };
@@ -155,7 +241,7 @@ impl Line {
     }
 
     /// The thread ends when the line is gone and its jobs are done.
-    fn spawn(&self) -> Result<Sender<Job>> {
+    fn spawn(&self) -> Result<(Sender<Job>, Ending)> {
         let (sender, jobs) = mpsc::channel::<Job>();
         let (reactor, failure) = (self.engine().reactor.clone(), self.failure.clone());
         let serve = move || {
@@ -172,14 +258,18 @@ impl Line {
                 reactor.poke();
             }
         };
-        let thread = std::thread::Builder::new().name("pitchline-line".into()).spawn(serve);
-        thread.map(|_| sender).map_err(|error| Error::Thread(error.to_string()))
+        let thread = Ending::spawn("pitchline-line".into(), serve);
+        thread.map(|thread| (sender, thread)).map_err(|error| Error::Thread(error.to_string()))
     }
 
     /// Waits for all that has been submitted.
     pub fn synchronize(&self) -> Result<()> {
         if self.engine().birth.is_inherited() {
             return self.engine().backend.check();
+        }
+        if self.track.lent {
+            // SAFETY: it touches no memory, and the backlog keeps the fence.
+            unsafe { self.submit(Work::Nothing, &[], None) }?;
         }
         let state = lock(&self.state);
         let issued = state.backlog.iter().map(|(fence, _)| fence);
@@ -208,10 +298,15 @@ impl State {
 
 impl Drop for Line {
     fn drop(&mut self) {
-        if self.engine().birth.is_inherited() {
+        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Some(reactor) = self.track.engine.reactor() else {
             // A thread that is gone may have been changing it.
-            let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
-            std::mem::forget(std::mem::take(state));
+            return std::mem::forget(std::mem::take(state));
+        };
+        if let Some(last) = &state.last
+            && let Some(lender) = state.lender.take_if(|_| last.is_flying())
+        {
+            reactor.hold(last, lender, Cargo::Foreign);
         }
     }
 }

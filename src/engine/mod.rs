@@ -8,12 +8,14 @@ mod block;
 mod estimate;
 mod feed;
 mod lease;
+mod lent;
 mod line;
 mod managed;
 mod marker;
 mod meter;
 mod path;
 mod peers;
+mod prepared;
 mod register;
 mod relay;
 mod run;
@@ -24,14 +26,16 @@ mod track;
 mod work;
 
 pub(crate) use batch::{Batch, Pieces};
-pub(crate) use block::Block;
+pub(crate) use block::{Block, Foreign};
 pub(crate) use line::Line;
 pub(crate) use marker::Mark;
 pub(crate) use path::Path;
+pub(crate) use prepared::Recipe;
 pub(crate) use work::Work;
 
 use crate::backend::{Backend, Domain, Marker, Queue};
 use crate::cpu::Cpu;
+use crate::cuda::Cuda;
 use crate::fork::Birth;
 use crate::layout::Walk;
 use crate::order;
@@ -44,8 +48,9 @@ use lease::Lease;
 use meter::Meter;
 use register::Registrations;
 use staging::Budgets;
+use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 /// The host rarely refuses memory, so a pool of it bounds its own cache.
 const HOST_CACHE: usize = 2 * (1 << 30);
@@ -145,6 +150,12 @@ impl Engine {
         Self::cpu(&Settings::default())
     }
 
+    /// The one of those that the process shares, for memory that no device has allocated.
+    pub fn shared_host() -> &'static Self {
+        static HOST: LazyLock<Engine> = LazyLock::new(Engine::host);
+        &HOST
+    }
+
     pub fn info(&self) -> &DeviceInfo {
         self.backend.info()
     }
@@ -152,6 +163,23 @@ impl Engine {
     /// Fails once the device is lost, or belongs to a parent process.
     pub fn check(&self) -> Result<()> {
         self.backend.check()
+    }
+
+    /// Its back end, for what only CUDA has.
+    pub fn cuda(&self) -> Result<&Cuda> {
+        (&*self.backend as &dyn Any).downcast_ref().ok_or(Error::NotCuda(self.info().id))
+    }
+
+    /// See `Backend::enter`.
+    pub fn enter(&self, body: &mut dyn FnMut()) -> Result<()> {
+        self.backend.enter(body)
+    }
+
+    /// Whether its kernels reach `memory`.
+    pub fn maps(&self, memory: Memory) -> bool {
+        self.means.host
+            || memory == Memory::Device
+            || (memory == Memory::Pinned && self.means.mapped)
     }
 
     pub fn require(&self, needs: Capabilities) -> Result<()> {

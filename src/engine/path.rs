@@ -15,8 +15,10 @@ pub(crate) struct Path<E> {
     pub engine: E,
     /// The source's, if that is another GPU's memory. `engine` is then the destination's.
     pub(super) source: Option<E>,
-    /// Its sides belong to two devices, of which one may be the CPU.
-    pub crosses: bool,
+    /// The other one, if its sides belong to two devices. Either may be the CPU.
+    pub other: Option<E>,
+    /// A side is memory that peer access does not cover.
+    pub private: bool,
     pub src: Place,
     pub dst: Place,
 }
@@ -25,7 +27,7 @@ impl<'a> Path<&'a Engine> {
     /// Each side is host memory, or of the engine's domain.
     #[inline]
     pub fn within(engine: &'a Engine, src: Place, dst: Place) -> Self {
-        Self { engine, source: None, crosses: false, src, dst }
+        Self { engine, source: None, other: None, private: false, src, dst }
     }
 
     #[inline]
@@ -36,19 +38,19 @@ impl<'a> Path<&'a Engine> {
         let on_host =
             |engine: &Engine, place: Place| engine.means.host || place.memory != Memory::Device;
         let borrowed = |place| Place { memory: Memory::Pageable, ..place };
-        let path = if on_host(from, src) {
-            Self::within(to, borrowed(src), dst)
+        if on_host(from, src) {
+            Self { other: Some(from), ..Self::within(to, borrowed(src), dst) }
         } else if on_host(to, dst) {
-            Self::within(from, src, borrowed(dst))
+            Self { other: Some(to), ..Self::within(from, src, borrowed(dst)) }
         } else {
-            Self { source: Some(from), ..Self::within(to, src, dst) }
-        };
-        Self { crosses: true, ..path }
+            Self { source: Some(from), other: Some(from), ..Self::within(to, src, dst) }
+        }
     }
 
     pub fn to_owned(&self) -> Path<Engine> {
-        let Self { engine, source, crosses, src, dst } = *self;
-        Path { engine: engine.clone(), source: source.cloned(), crosses, src, dst }
+        let Self { engine, source, other, private, src, dst } = *self;
+        let (source, other) = (source.cloned(), other.cloned());
+        Path { engine: engine.clone(), source, other, private, src, dst }
     }
 }
 
@@ -68,6 +70,10 @@ impl<E: Borrow<Engine>> Path<E> {
     #[inline]
     pub fn count(&self, bytes: usize, copy: impl FnOnce(&mut Route) -> Result<()>) -> Result<()> {
         let (engine, direction) = (self.engine.borrow(), self.direction());
+        if let Some(other) = &self.other {
+            // Its host memory may be half written, or missing from a forked child.
+            other.borrow().check()?;
+        }
         engine.meter.time(direction, bytes, |route| {
             #[cfg(feature = "tracing")]
             let span = tracing::trace_span!("copy", device = %engine.info().id, ?direction, bytes, route = tracing::field::Empty).entered();
@@ -164,7 +170,7 @@ impl<E: Borrow<Engine>> Path<E> {
         let pushes = is_scattered(walk.run, &walk.axes, true);
         let (near, far) = if pushes { (from, to) } else { (to, from) };
         let able = walk.axes.is_empty() || (!dma_only && near.has_kernels()?);
-        if walk.run == 0 || (able && near.reaches(far)?) {
+        if walk.run == 0 || (able && !self.private && near.reaches(far)?) {
             return Ok(Ok(near));
         }
         Ok(Err(Relay::new([from, to], [from, to].map(|it| it.means.restricted(dma_only)))))

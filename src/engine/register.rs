@@ -58,7 +58,8 @@ impl Engine {
         drop(all);
         self.reactor.reclaim(false);
         let source = InPlace { core: self, address, read_only };
-        let slot = self.pinned.take(Kind::Registered, bytes, &source, Room::Make);
+        let slot = self
+            .patiently(bytes, || self.pinned.take(Kind::Registered, bytes, &source, Room::Make));
         slot.map(Some).inspect_err(|_| drop(lock(&self.registrations).remove(&address)))
     }
 

@@ -4,9 +4,8 @@ use super::relay::Relay;
 use super::{Engine, Lease};
 use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
-use crate::memory::Kind;
 use crate::plan::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, Means, Way};
-use crate::{Capabilities, Memory, Result, Route};
+use crate::{Memory, Result, Route};
 use std::ops::Range;
 
 impl Engine {
@@ -231,12 +230,7 @@ impl Engine {
         };
         if !is_in(known) {
             // Kernels would take it by the host's address.
-            let capabilities = self.info().capabilities;
-            let usable = |kind| {
-                kind != Kind::Registered
-                    || !self.means.mapped
-                    || capabilities.contains(Capabilities::REGISTERED_MAPPING)
-            };
+            let usable = |kind| !self.means.mapped || self.backend.maps(kind);
             match self.pinned.last_within(&reach) {
                 Some((allocation, kind)) if is_in(&allocation) && usable(kind) => {
                     *known = allocation

@@ -39,7 +39,7 @@ impl Work {
 
     /// Whether it has a side on another device. Its queues alone would not notice that one fail.
     pub(super) fn crosses(&self) -> bool {
-        matches!(self, Self::Copy(path, _) | Self::Batch(path, _) if path.crosses)
+        matches!(self, Self::Copy(path, _) | Self::Batch(path, _) if path.other.is_some())
     }
 
     /// Does it, with the track's means but on leased queues.

@@ -11,6 +11,7 @@ pub(crate) use walk::{Axes, Axis, Walk, reach};
 use crate::{Error, Result};
 use smallvec::SmallVec;
 use std::fmt;
+use std::ops::Range;
 
 /// One value for each axis. Common ranks need no allocation.
 type PerAxis<T> = SmallVec<[T; 6]>;
@@ -110,6 +111,11 @@ impl Layout {
     /// Whether an axis has length 0.
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// From the lowest position of an element to past the highest. It is empty if the layout is.
+    pub fn reach(&self) -> Range<isize> {
+        self.reach.0..self.reach.1.saturating_add(isize::from(self.len > 0))
     }
 
     /// One dense axis over memory that exists, whose length therefore fits an `isize`.

@@ -15,7 +15,7 @@ const SLEEP: (u32, Duration) = (32, Duration::from_millis(1));
 
 /// Whether the thread started.
 pub(super) fn spawn(body: impl FnOnce() + Send + 'static) -> bool {
-    thread::Builder::new().name("pitchline-watch".into()).spawn(body).is_ok()
+    crate::shutdown::Ending::spawn("pitchline-watch".into(), body).is_ok()
 }
 
 /// Waits for a notification, or until `time` is up.

@@ -2,6 +2,7 @@
 
 use super::Stream;
 use crate::engine::Line;
+use crate::sys::CUstream;
 use crate::{Device, Result};
 
 /// Makes a [`Stream`] with settings of its own.
@@ -33,6 +34,27 @@ impl<'a> StreamBuilder<'a> {
 
     /// Makes the stream. The first one that may launch kernels compiles them.
     pub fn build(&self) -> Result<Stream> {
-        Line::new(self.device.engine(), self.priority, self.dma_only).map(|line| Stream { line })
+        // SAFETY: no queue is lent.
+        let line = unsafe { Line::new(self.device.engine(), self.priority, self.dma_only, None) }?;
+        Ok(Stream { line })
+    }
+
+    /// Makes a stream of another library's, which may be null or
+    /// [`CU_STREAM_LEGACY`](crate::sys::CU_STREAM_LEGACY) for the legacy default stream, or
+    /// [`CU_STREAM_PER_THREAD`](crate::sys::CU_STREAM_PER_THREAD) for that of whichever thread calls.
+    ///
+    /// Our work and the other library's then run in the order of their submission. To keep that order,
+    /// a call that needs the host's help blocks until it is done. While the stream captures a graph,
+    /// every call gives [`Error::Capturing`](crate::Error::Capturing).
+    ///
+    /// `owner` is dropped as for [`Device::adopt_raw`].
+    ///
+    /// # Safety
+    /// The stream lives until `owner` is dropped. No capture begins on it during one of our calls.
+    pub unsafe fn adopt(&self, stream: CUstream, owner: impl Send + 'static) -> Result<Stream> {
+        let (engine, owner) = (self.device.engine(), Box::new(owner));
+        // SAFETY: the caller's promise.
+        unsafe { Line::adopt(engine, stream, self.dma_only, Some(owner)) }
+            .map(|line| Stream { line })
     }
 }

@@ -3,9 +3,11 @@
 
 mod builder;
 mod download;
+mod loan;
 mod upload;
 
 pub use builder::StreamBuilder;
+pub use loan::Loan;
 
 use crate::batch::Packing;
 use crate::blocks::Pairs;
@@ -17,6 +19,7 @@ use crate::region::Region;
 use crate::{
     Buffer, DeviceId, Error, Event, Managed, Pending, Pod, Rejected, Result, View, ViewMut,
 };
+use smallvec::SmallVec;
 use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::Arc;
@@ -38,7 +41,7 @@ use std::sync::Arc;
 /// # Ok::<(), pitchline::Error>(())
 /// ```
 pub struct Stream {
-    line: Line,
+    pub(crate) line: Line,
 }
 
 /// The start of work that owns `H` and gives `R`. A failure, now or later, gives `H` back.
@@ -46,9 +49,9 @@ type Owning<R, H> = std::result::Result<Pending<R, Rejected<H>>, Rejected<H>>;
 
 /// Work that has been submitted, and must become a [`Pending`].
 #[must_use]
-struct Started<'a> {
+pub(crate) struct Started<'a> {
     engine: &'a Engine,
-    fence: Fence,
+    pub fence: Fence,
     bytes: usize,
 }
 
@@ -57,7 +60,7 @@ impl Stream {
     pub fn copy<T: Pod>(&self, dst: &mut ViewMut<'_, T>, src: &View<'_, T>) -> Result<Pending<()>> {
         let (src, dst) = (src.unwatched()?, &dst.region);
         let operands = self.operands(src, dst, dst.write)?;
-        // SAFETY: both views are of operands.
+        // SAFETY: each view is of an operand, or is kept.
         Ok(unsafe { self.start(self.copying::<T>(src, dst)?, &operands) }?.giving(()))
     }
 
@@ -70,7 +73,7 @@ impl Stream {
     ) -> Result<Pending<()>> {
         let (src, dst) = (src.unwatched()?, &dst.region);
         let operands = self.operands(src, dst, Access::Write)?;
-        // SAFETY: both views are of operands.
+        // SAFETY: each view is of an operand, or is kept.
         Ok(unsafe { self.start(self.picking::<T>(src, dst, pairs)?, &operands) }?.giving(()))
     }
 
@@ -155,21 +158,26 @@ impl Stream {
         region.check_device(self.engine()).and_then(|()| operand(region, access))
     }
 
-    /// One of the two may be on another device.
+    /// One of two buffers may be on another device, and host memory may be kept by its user.
     fn operands<'a>(
         &self,
         src: &Region<'a>,
         dst: &Region<'a>,
         write: Access,
-    ) -> Result<[(&'a Block, Access); 2]> {
-        let operands = [operand(src, Access::Read)?, operand(dst, write)?];
-        src.check_device(self.engine()).or_else(|_| dst.check_device(self.engine()))?;
-        Ok(operands)
+    ) -> Result<SmallVec<[(&'a Block, Access); 2]>> {
+        let sides = [(src, Access::Read), (dst, write)].into_iter().filter(|(side, _)| !side.kept);
+        let operands =
+            sides.map(|(side, access)| operand(side, access)).collect::<Result<SmallVec<_>>>()?;
+        let homes = operands
+            .iter()
+            .map(|(block, _): &(&Block, _)| self.engine().check_home(block.engine()));
+        homes.reduce(Result::or).unwrap_or(Ok(())).map(|()| operands)
     }
 
     fn path(&self, src: &Region<'_>, dst: &Region<'_>) -> Path<Engine> {
         let path = dst.path_from(src);
-        if path.crosses { path } else { Path::within(self.engine(), path.src, path.dst) }.to_owned()
+        if path.other.is_some() { path } else { Path::within(self.engine(), path.src, path.dst) }
+            .to_owned()
     }
 
     fn copying<T>(&self, src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
@@ -196,8 +204,8 @@ impl Stream {
     }
 
     /// # Safety
-    /// `work` is a checked copy. Each side is an operand, or is owned by what `Started` is given
-    /// next. New memory in that is wholly written.
+    /// `work` is a checked copy. Each side is an operand, is kept, or is owned by what `Started` is
+    /// given next. New memory in that is wholly written.
     unsafe fn start(&self, work: Work, operands: &[(&Block, Access)]) -> Result<Started<'_>> {
         let bytes = work.bytes();
         // SAFETY: the caller's promise, and a `Pending` keeps its memory and its fence.
@@ -224,6 +232,13 @@ impl Started<'_> {
             self.bytes,
             Owned { new, host: ((), Cargo::Memory), finish },
         )
+    }
+
+    /// Drops `value`, which is `cargo`, once the work has landed.
+    #[cfg(feature = "dlpack")]
+    pub fn keeping(self, value: impl Send + 'static, cargo: Cargo) {
+        let owned = Owned { new: (), host: (value, cargo), finish: |outcome, (), _| outcome };
+        drop(Pending::new(self.engine, self.fence, 0, owned));
     }
 }
 

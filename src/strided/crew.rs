@@ -6,11 +6,13 @@
 
 use super::tuning::{FAN_OUT, LINGER, MAX_THREADS, SPINS};
 use crate::fork::Birth;
+use crate::lock;
+use crate::shutdown::Ending;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::available_parallelism;
 use std::time::Instant;
 
@@ -24,8 +26,10 @@ pub(super) struct Crew {
     birth: Birth,
     /// Held by the one caller whose job is on the board.
     busy: AtomicBool,
-    /// `None` if the system would not start threads.
-    pool: OnceLock<Option<ThreadPool>>,
+    /// Only the holder of `busy` locks it. It is `None` if the system would not start threads.
+    pool: Mutex<Option<(ThreadPool, Vec<Ending>)>>,
+    /// The caller and the pool's threads, or 0 before those are started.
+    started: AtomicUsize,
     board: Arc<Board>,
 }
 
@@ -61,7 +65,8 @@ impl Crew {
             most: most.clamp(1, MAX_THREADS),
             birth: Birth::now(),
             busy: AtomicBool::new(false),
-            pool: OnceLock::new(),
+            pool: Mutex::default(),
+            started: AtomicUsize::new(0),
             board: Arc::default(),
         }
     }
@@ -78,9 +83,19 @@ impl Crew {
         }
         // Helpers inherit the cores of the thread that starts them, so its allowance counts.
         thread_local!(static ALLOWED: usize = available_parallelism().map_or(1, usize::from));
-        match self.pool.get() {
-            Some(pool) => pool.as_ref().map_or(0, ThreadPool::current_num_threads) + 1,
-            None => ALLOWED.with(|allowed| self.most.min(*allowed)),
+        match self.started.load(Relaxed) {
+            0 => ALLOWED.with(|allowed| self.most.min(*allowed)),
+            started => started,
+        }
+    }
+
+    /// Lets its threads end. The next job that wants them starts others.
+    pub fn dismiss(&self) {
+        if !self.birth.is_inherited() {
+            spin_until(|| (!self.busy.swap(true, Acquire)).then_some(()));
+            *lock(&self.pool) = None;
+            self.started.store(0, Relaxed);
+            self.busy.store(false, Release);
         }
     }
 
@@ -116,19 +131,33 @@ impl Crew {
         });
         let job = Job { task, units, grain, shares: &shares[..count] };
         let _posted = Posted::new(self, &job);
-        if wake && let Some(pool) = self.pool.get_or_init(|| Self::start(threads - 1)) {
-            board.wanted.store(count - 1, Relaxed);
-            if board.enlist() {
-                let board = self.board.clone();
-                pool.spawn(move || help(&board));
-            }
+        if wake {
+            self.wake(threads, count - 1);
         }
         job.work(0);
     }
 
-    fn start(helpers: usize) -> Option<ThreadPool> {
-        let builder = ThreadPoolBuilder::new().num_threads(helpers);
-        builder.thread_name(|i| format!("pitchline-{i}")).build().ok()
+    /// Its caller holds `busy`.
+    fn wake(&self, threads: usize, wanted: usize) {
+        let mut pool = lock(&self.pool);
+        if self.started.load(Relaxed) == 0 {
+            *pool = Self::start(threads - 1);
+            self.started.store(if pool.is_some() { threads } else { 1 }, Relaxed);
+        }
+        self.board.wanted.store(wanted, Relaxed);
+        if let Some((pool, _)) = pool.as_ref().filter(|_| self.board.enlist()) {
+            let board = self.board.clone();
+            pool.spawn(move || help(&board));
+        }
+    }
+
+    fn start(helpers: usize) -> Option<(ThreadPool, Vec<Ending>)> {
+        let mut threads = Vec::new();
+        let builder = ThreadPoolBuilder::new().num_threads(helpers).spawn_handler(|helper| {
+            let name = format!("pitchline-{}", helper.index());
+            Ending::spawn(name, || helper.run()).map(|thread| threads.push(thread))
+        });
+        Some((builder.build().ok()?, threads))
     }
 }
 
@@ -136,7 +165,7 @@ impl Drop for Crew {
     fn drop(&mut self) {
         if self.birth.is_inherited() {
             // Its threads are gone, and may have held its locks.
-            std::mem::forget(self.pool.take());
+            std::mem::forget(std::mem::take(&mut self.pool));
         }
     }
 }

@@ -102,8 +102,8 @@ impl Copier {
     /// Copies a reduced walk.
     ///
     /// # Safety
-    /// The source is initialised from the walk's lowest byte to its highest, gaps included. Every
-    /// run is writable from `dst`. The two sides are disjoint, and nothing else writes either.
+    /// The source is mapped from the walk's lowest byte to its highest, and its runs are initialised.
+    /// Every run is writable from `dst`. The runs of the two are disjoint, and nothing else writes them.
     pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
         let rows = walk.rows();
         if rows * walk.run < SMALL && rows <= FEW_RUNS {
@@ -208,6 +208,11 @@ impl Copier {
         // A huge page at a time, since the memory may be fresh.
         self.crew.share(len, pages::HUGE, true, &set);
     }
+}
+
+/// Lets the threads of the process's crew end.
+pub(crate) fn dismiss() {
+    Crew::shared().dismiss();
 }
 
 /// What a walk costs, as the bytes of a dense copy. A sparse run also pays for its gaps, up to a

@@ -35,7 +35,8 @@ impl Shuffle {
     /// dense along `line`.
     pub fn new(cell: &Walk, line: Axis, total: usize) -> Option<Self> {
         let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
-        if cell.run >= VECTOR
+        if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
+            || cell.run >= VECTOR
             || line.src.unsigned_abs() > MAX_LOADS * VECTOR
             || line.len < len
             || len * cell.bytes() > (total / MIN_PERIODS).min(MAX_PERIOD_BYTES)
@@ -65,7 +66,7 @@ impl Shuffle {
     /// Copies `len` steps, unless they are less than a period. Returns whether it did.
     ///
     /// # Safety
-    /// Those steps are writable from `dst`, and readable from `src` with the gaps between them.
+    /// Those steps are writable from `dst`, and readable from `src`. The gaps between them are mapped.
     pub unsafe fn run(&self, level: Level, src: *const u8, dst: *mut u8, len: usize) -> bool {
         if len < self.period.len {
             return false;
@@ -132,8 +133,7 @@ impl Vector {
                 let mut vector = u8x16::splat(simd, 0);
                 for (at, picks) in loads {
                     // SAFETY: the load is between two bytes that this period reads.
-                    let loaded =
-                        unsafe { src.offset(i * src_step + at).cast::<[u8; VECTOR]>().read() };
+                    let loaded = unsafe { load(simd, src.wrapping_offset(i * src_step + at)) };
                     vector |= u8x16::load_array(simd, loaded).swizzle_dyn_precise(picks);
                 }
                 // SAFETY: these are bytes that this period writes.
@@ -141,4 +141,34 @@ impl Vector {
             }
         }
     }
+}
+
+/// Loads a vector of which only some bytes are wanted. The others may be uninitialised, or another
+/// thread's to write, which no load in Rust allows; here they merely come out as anything.
+///
+/// # Safety
+/// All of them are mapped.
+#[inline(always)]
+#[allow(unused_variables)] // Not every architecture needs both.
+unsafe fn load<S: Simd>(simd: S, src: *const u8) -> [u8; VECTOR] {
+    macro_rules! load {
+        ($vector:ty, $class:ident, $instruction:literal) => {{
+            let vector: $vector;
+            // SAFETY: the caller's promise, and any bits are bytes.
+            unsafe {
+                std::arch::asm!($instruction, out($class) vector, in(reg) src, options(pure, readonly, nostack, preserves_flags));
+                std::mem::transmute::<$vector, [u8; VECTOR]>(vector)
+            }
+        }};
+    }
+    // The older encoding is slow among the newer.
+    #[cfg(target_arch = "x86_64")]
+    return match simd.level().as_avx2() {
+        Some(_) => load!(std::arch::x86_64::__m128i, xmm_reg, "vmovdqu {}, [{}]"),
+        None => load!(std::arch::x86_64::__m128i, xmm_reg, "movdqu {}, [{}]"),
+    };
+    #[cfg(target_arch = "aarch64")]
+    return load!(std::arch::aarch64::uint8x16_t, vreg, "ld1 {{{}.16b}}, [{}]");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    unreachable!("no shuffle is made here")
 }

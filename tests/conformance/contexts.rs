@@ -1,25 +1,13 @@
 //! Being a guest in a process that uses CUDA itself.
 
-use crate::common::fake::export;
 use crate::common::{counting, layout};
+use crate::host::{RawStream, call, driver, in_primary_context};
 use crate::{Target, assert_error};
-use pitchline::sys::{self, CUcontext, CUstream, CUstreamCaptureMode as Mode, Driver};
-use pitchline::{Device, DeviceBuilder, Error, View};
+use pitchline::sys::{CUcontext, CUstreamCaptureMode as Mode};
+use pitchline::{Device, Error, View};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
-
-fn driver() -> &'static Driver {
-    sys::driver().unwrap()
-}
-
-/// Calls a driver function that pitchline has no binding for, and asserts success.
-macro_rules! call {
-    ($name:ident($($value:expr => $type:ty),*)) => {{
-        let function: unsafe extern "system" fn($($type),*) -> u32 = export(driver().path(), stringify!($name));
-        assert_eq!(function($($value),*), 0, stringify!($name));
-    }};
-}
 
 /// Opens a device, uses all of it, and drops it, with `between` after each step.
 fn use_a_device(target: Target, between: impl Fn()) {
@@ -41,6 +29,9 @@ fn use_a_device(target: Target, between: impl Fn()) {
     assert_eq!(device.register(counting(100)).unwrap().release(), counting(100));
     assert!(device.free_memory().unwrap().is_some());
     between();
+    drop(device.kernel(crate::lending::SAXPY, "saxpy").unwrap());
+    stream.lend(|loan| loan.write(buffer.as_view_mut()).map(drop)).unwrap();
+    between();
     drop((column, stream, start));
     device.trim();
     between();
@@ -58,19 +49,6 @@ fn thread_state() -> (CUcontext, Mode) {
         driver().cuThreadExchangeStreamCaptureMode(&mut { mode }).unwrap();
     }
     (context, mode)
-}
-
-/// Runs `body` with the primary context current, as the CUDA runtime has it.
-fn in_primary_context(body: impl FnOnce(CUcontext)) {
-    let mut context = null_mut();
-    // SAFETY: the pointers are to locals, and each step is undone.
-    unsafe {
-        driver().cuDevicePrimaryCtxRetain(&mut context, 0).unwrap();
-        driver().cuCtxPushCurrent_v2(context).unwrap();
-        body(context);
-        driver().cuCtxPopCurrent_v2(&mut context).unwrap();
-        driver().cuDevicePrimaryCtxRelease_v2(0).unwrap();
-    }
 }
 
 pub fn the_thread_is_left_as_it_was(target: Target) {
@@ -94,14 +72,9 @@ pub fn the_thread_is_left_as_it_was(target: Target) {
 
 pub fn another_threads_capture_survives(target: Target) {
     let _alone = target.alone();
-    let (mut stream, mut graph) = (null_mut(), null_mut());
-    // SAFETY: these are the functions' types, and the stream is this test's.
-    in_primary_context(|_| unsafe {
-        driver().cuStreamCreate(&mut stream, sys::StreamFlags::NON_BLOCKING.bits()).unwrap();
-        call!(cuStreamBeginCapture_v2(stream => CUstream, Mode::CU_STREAM_CAPTURE_MODE_GLOBAL => Mode));
-        std::thread::spawn(move || use_a_device(target, || ())).join().unwrap();
-        call!(cuStreamEndCapture(stream => CUstream, &mut graph => *mut *mut c_void));
-        driver().cuStreamDestroy_v2(stream).unwrap();
+    in_primary_context(|_| {
+        let guest = || std::thread::spawn(move || use_a_device(target, || ())).join().unwrap();
+        RawStream::new().capture(guest)();
     });
 }
 
@@ -167,27 +140,6 @@ pub fn slices_that_another_library_has_pinned(target: Target) {
         }
         driver().cuMemHostUnregister(pinned).unwrap();
     });
-}
-
-/// Destroys a context.
-struct Own(usize);
-
-impl Drop for Own {
-    fn drop(&mut self) {
-        // SAFETY: this is the function's type, and the context is this value's.
-        unsafe { call!(cuCtxDestroy_v2(self.0 as CUcontext => CUcontext)) }
-    }
-}
-
-/// The first GPU, through a new context.
-pub fn in_own_context(builder: DeviceBuilder) -> Device {
-    let (driver, mut own) = (driver(), null_mut());
-    // SAFETY: this is the function's type, and the context lives as long as its owner.
-    unsafe {
-        call!(cuCtxCreate_v2(&mut own => *mut CUcontext, 0 => u32, 0 => i32));
-        driver.cuCtxPopCurrent_v2(&mut own).unwrap();
-        builder.context(own, Own(own as usize)).unwrap()
-    }
 }
 
 pub fn the_current_context_is_adopted(target: Target) {

@@ -5,8 +5,12 @@ mod batches;
 mod common;
 mod contexts;
 mod errors;
+mod exchange;
+mod foreign;
+mod host;
 mod large;
 mod layouts;
+mod lending;
 mod managed;
 mod order;
 mod peers;
@@ -57,7 +61,7 @@ impl Target {
         match self {
             Self::Cpu => Device::cpu(),
             Self::Fake(config) if config.contains("gpus=2") => Device::cuda(1).unwrap(),
-            _ => contexts::in_own_context(Device::builder().dma_only(self == GPU_DMA_ONLY)),
+            _ => host::in_own_context(Device::builder().dma_only(self == GPU_DMA_ONLY)),
         }
     }
 
@@ -219,10 +223,40 @@ suite!([
     contexts::the_current_context_is_adopted,
     reports::a_gpu_describes_itself,
     reports::routes_are_told_apart,
-    properties::plans_name_their_route
+    properties::plans_name_their_route,
+    foreign::pointers_name_their_device,
+    foreign::memory_of_any_allocator,
+    foreign::adopted_streams_keep_one_order,
+    foreign::each_thread_has_its_own_default_stream,
+    foreign::streams_of_other_devices_are_refused,
+    lending::lending_does_not_wait_for_the_gpu,
+    lending::bad_kernels_are_explained,
+    lending::a_capturing_stream_is_refused,
+    lending::prepared_copies_replay,
+    exchange::streams_order_an_exchange,
+    exchange::a_consumer_may_free_in_stream_order
 ] on
     fake_contexts = FAKE,
     #[ignore = "needs a GPU"] gpu_contexts = GPU
+);
+
+suite!([
+    foreign::an_owner_outlives_our_last_use,
+    foreign::bad_pointers_are_refused,
+    foreign::host_memory_by_address,
+    lending::a_loan_is_within_the_order,
+    lending::a_loan_takes_only_its_own_buffers,
+    lending::what_needs_the_host_is_not_prepared,
+    exchange::tensors_are_imported,
+    exchange::bad_tensors_are_deleted,
+    exchange::a_read_only_tensor_stays_so,
+    exchange::buffers_are_exported_in_place,
+    exchange::arrays_go_in_and_come_out
+] on
+    cpu_guest = Target::Cpu,
+    fake_guest = FAKE,
+    fake_old_guest = FAKE_OLD,
+    #[ignore = "needs a GPU"] gpu_guest = GPU
 );
 
 #[cfg(unix)]
@@ -249,6 +283,8 @@ fn fake_order_holds_for_many_seeds() {
             order::any_program_runs_in_order(target);
             order::events_order_and_time_streams(target);
             order::a_waker_may_lock_and_drop(target);
+            lending::a_loan_is_within_the_order(target);
+            foreign::each_thread_has_its_own_default_stream(target);
         });
     }
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod failure;
+mod guest;
 mod loading;
 mod memory;
 mod peers;

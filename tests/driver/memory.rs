@@ -122,3 +122,30 @@ fn each_call_fails_in_turn() {
     }
     crate::failure::sweep("", tour);
 }
+
+#[test]
+fn spare_capacity_is_not_left_to_the_pool() {
+    with_fake("", || {
+        let (device, mut roomy) = (Device::cuda(0).unwrap(), Vec::with_capacity(64 * MIB));
+        roomy.push(1u8);
+        drop(device.register(roomy).unwrap());
+        assert_eq!((fake::ledger().pinned_bytes, device.stats().pinned.cached), (0, 0));
+    });
+}
+
+#[test]
+fn registering_waits_for_memory_that_was_dropped_in_flight() {
+    with_fake("", || {
+        let device = Device::builder().pinned_limit(3 * MIB).cuda(0).unwrap();
+        let (stream, buffer) = (device.stream().unwrap(), device.zeros::<u8>(2 * MIB).unwrap());
+        fake::stall();
+        drop(stream.read(&buffer.as_view()).unwrap());
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                fake::resume();
+            });
+            assert_eq!(device.register(vec![0u8; 2 * MIB]).unwrap().len(), 2 * MIB);
+        });
+    });
+}

@@ -85,3 +85,15 @@ fn each_call_fails_in_turn() {
         crate::failure::sweep(config, tour);
     }
 }
+
+#[test]
+fn a_lost_devices_mapped_buffer_yields_no_data() {
+    with_fake("", || {
+        let mut mapped = Device::cuda(0).unwrap().mapped::<u8>(9).unwrap();
+        let mut buffer = Device::cpu().zeros::<u8>(9).unwrap();
+        let gpu = Device::cuda(0).unwrap().zeros::<u8>(9).unwrap();
+        fake::fail(3, 700);
+        assert_error!(mapped.copy_from(&gpu.as_view()), Error::DeviceLost(_));
+        assert_error!(buffer.copy_from(&mapped.as_view()), Error::DeviceLost(_));
+    });
+}

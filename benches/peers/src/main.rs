@@ -1,6 +1,7 @@
 //! Prints pitchline's times beside those of the link and the peers, all from one run.
 
 mod allocation;
+mod c;
 mod contexts;
 mod cpu;
 mod crowd;
@@ -51,6 +52,9 @@ struct Options {
     /// Time copies between two contexts of the GPU instead.
     #[arg(long, conflicts_with_all = ["cpu", "callers", "streams"])]
     contexts: bool,
+    /// Time the C interface in this shared library instead, and on a GPU its Python binding.
+    #[arg(long, conflicts_with_all = ["callers", "streams", "contexts"])]
+    library: Option<String>,
     /// Leave out PyTorch and CuPy.
     #[arg(long)]
     no_python: bool,
@@ -102,7 +106,17 @@ fn main() -> Result<()> {
     let device = if options.cpu { Device::cpu() } else { Device::cuda(0)? };
     let cores = std::thread::available_parallelism()?.get();
     println!("{device}, {cores} cores; median microseconds; every result verified");
-    if options.cpu {
+    if let Some(library) = &options.library {
+        let interface = c::Interface::load(library)?;
+        for case in &cases {
+            use c::measure;
+            with_element!(case, measure(&device, &interface, case, &mut timer, &mut table))?;
+        }
+        if !options.cpu && !options.no_python {
+            let calls = ["from Python", "import", "export"].map(String::from);
+            python::measure(&cases, &calls, options.idle, library, &mut table)?;
+        }
+    } else if options.cpu {
         let pool = threadteam::Pool::builder().threads(cores).build()?;
         for case in &cases {
             use cpu::measurer;
@@ -139,7 +153,7 @@ fn main() -> Result<()> {
             device.trim();
         }
         if !options.no_python {
-            python::measure(&cases, &options.calls, options.idle, &mut table)?;
+            python::measure(&cases, &options.calls, options.idle, "", &mut table)?;
         }
     }
     print!("{table}");

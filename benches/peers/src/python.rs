@@ -5,14 +5,15 @@ use crate::table::Table;
 use crate::views::Case;
 use std::process::{Command, Stdio};
 
-pub fn measure(cases: &[Case], calls: &[String], idle_ms: u64, table: &mut Table) -> Result<()> {
+/// `library` is the C interface, if the calls need it.
+pub fn measure(cases: &[Case], calls: &[String], idle_ms: u64, library: &str, table: &mut Table) -> Result<()> {
     let views = cases.iter().map(|case @ Case { name, element, layout }| {
         let (shape, strides, offset) = (layout.shape(), layout.strides(), layout.offset());
         format!("[{name:?}, {element}, {shape:?}, {strides:?}, {offset}, {}]", case.span())
     });
     run(
         include_str!("../peers.py"),
-        [idle_ms.to_string(), calls.join(",")].into_iter().chain(views),
+        [idle_ms.to_string(), calls.join(","), library.into()].into_iter().chain(views),
         table,
     )
 }

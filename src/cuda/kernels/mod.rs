@@ -5,13 +5,18 @@ mod tile;
 mod tiling;
 
 use super::context::Bound;
+use super::module::{Grid, Module};
 use crate::plan::CELLS_PER_BLOCK;
-use crate::sys::{CUfunction, CUmodule, CUstream, CallError};
-use std::ffi::{CStr, c_void};
-use std::ptr::null_mut;
+use crate::sys::{CUstream, CallError};
+use std::ffi::CStr;
 pub(super) use tiling::Launch;
 
-const PTX: &str = concat!(include_str!("copy.ptx"), "\0");
+const PTX: &CStr =
+    match CStr::from_bytes_until_nul(concat!(include_str!("copy.ptx"), "\0").as_bytes()) {
+        Ok(text) => text,
+        Err(_) => unreachable!(),
+    };
+const THREADS: u32 = 1 << tile::THREAD_BITS;
 /// The tile kernels, by the logarithm of the word's width, and then the table kernel.
 const ENTRIES: [&CStr; 6] = [c"copy_1", c"copy_2", c"copy_4", c"copy_8", c"copy_16", c"copy_table"];
 
@@ -19,43 +24,11 @@ static_assertions::const_assert!(CELLS_PER_BLOCK * 32 == 1 << tile::THREAD_BITS)
 // The portable limit on a kernel's parameters.
 static_assertions::const_assert!(size_of::<tile::Params>() <= 4096);
 
-pub(super) struct Kernels {
-    module: CUmodule,
-    entries: [CUfunction; ENTRIES.len()],
-}
-
-// SAFETY: driver handles may be used from any thread.
-unsafe impl Send for Kernels {}
-// SAFETY: as above, and they are never changed.
-unsafe impl Sync for Kernels {}
+pub(super) struct Kernels(pub Module<{ ENTRIES.len() }>);
 
 impl Kernels {
-    /// Resolves every entry now: a lazy load in the middle of a copy could stall the context.
     pub fn load(driver: &Bound<'_>) -> Result<Self, CallError> {
-        let mut kernels = Self { module: null_mut(), entries: [null_mut(); ENTRIES.len()] };
-        // SAFETY: the context is bound, the texts end in NUL, and the results go to locals.
-        unsafe {
-            driver.cuModuleLoadData(&mut kernels.module, PTX.as_ptr().cast())?;
-            for (i, name) in ENTRIES.iter().enumerate() {
-                let found = driver.cuModuleGetFunction(
-                    &mut kernels.entries[i],
-                    kernels.module,
-                    name.as_ptr(),
-                );
-                if let Err(error) = found {
-                    kernels.unload(driver);
-                    return Err(error);
-                }
-            }
-        }
-        Ok(kernels)
-    }
-
-    /// # Safety
-    /// `driver` is bound to the context that loaded the kernels, and none is running.
-    pub unsafe fn unload(self, driver: &Bound<'_>) {
-        // SAFETY: the caller's promise.
-        let _ = unsafe { driver.cuModuleUnload(self.module) };
+        Module::load(driver, PTX, ENTRIES, &mut []).map(Self)
     }
 
     /// # Safety
@@ -67,10 +40,10 @@ impl Kernels {
         stream: CUstream,
         launch: &mut Launch,
     ) -> Result<(), CallError> {
-        let entry = self.entries[launch.width.ilog2() as usize];
+        let (entry, grid) = (launch.width.ilog2() as usize, Grid::linear(launch.blocks, THREADS));
         // SAFETY: the caller's promise.
         unsafe {
-            start(driver, stream, entry, launch.blocks, &mut [(&raw mut launch.params).cast()])
+            self.0.launch(driver, stream, entry, grid, &mut [(&raw mut launch.params).cast()])
         }
     }
 
@@ -83,26 +56,10 @@ impl Kernels {
         mut cells: u64,
         count: usize,
     ) -> Result<(), CallError> {
-        let ([.., entry], blocks) = (self.entries, count.div_ceil(CELLS_PER_BLOCK) as u32);
+        let grid = Grid::linear(count.div_ceil(CELLS_PER_BLOCK) as u32, THREADS);
         let mut count = count as u32;
         let params = &mut [(&raw mut cells).cast(), (&raw mut count).cast()];
         // SAFETY: the caller's promise.
-        unsafe { start(driver, stream, entry, blocks, params) }
-    }
-}
-
-/// # Safety
-/// As for [`Kernels::launch`], and `params` point to those of `entry`.
-unsafe fn start(
-    driver: &Bound<'_>,
-    stream: CUstream,
-    entry: CUfunction,
-    blocks: u32,
-    params: &mut [*mut c_void],
-) -> Result<(), CallError> {
-    let (threads, params) = (1 << tile::THREAD_BITS, params.as_mut_ptr());
-    // SAFETY: the caller's promise. The driver copies the parameters before it returns.
-    unsafe {
-        driver.cuLaunchKernel(entry, blocks, 1, 1, threads, 1, 1, 0, stream, params, null_mut())
+        unsafe { self.0.launch(driver, stream, ENTRIES.len() - 1, grid, params) }
     }
 }

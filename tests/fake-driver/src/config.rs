@@ -19,7 +19,8 @@ pub struct Config {
     /// 0 if the host may not touch managed memory while a kernel runs.
     pub concurrent: usize,
     pub integrated: usize,
-    /// 0 without registration; 1 if kernels see that at other addresses and it must be writable.
+    /// 0 without registration; 1 if it must be writable. Below 2, kernels see registered and
+    /// write-combined memory at other addresses.
     pub register: usize,
     /// 0 if GPUs cannot reach each other; 2 if they say so, and their copies deliver nothing.
     pub peers: usize,

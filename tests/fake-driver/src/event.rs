@@ -14,6 +14,14 @@ pub struct Point {
 }
 
 impl Point {
+    pub fn on(stream: usize) -> Arc<Self> {
+        Arc::new(Self { stream, time: OnceLock::new() })
+    }
+
+    pub fn reach(&self) {
+        self.time.set(Instant::now()).unwrap();
+    }
+
     pub fn is_reached(&self) -> bool {
         self.time.get().is_some()
     }
@@ -53,9 +61,9 @@ export! {
         let (context, event) = (state.healthy()?, event as usize);
         let ours = state.events.get(&event).is_some_and(|event| event.context == context);
         state.require(ours, "not an event of the current context")?;
-        let point = Arc::new(Point { stream: stream as usize, time: OnceLock::new() });
+        let point = Point::on(state.stream(stream)?);
         state.events.get_mut(&event).unwrap().point = Some(point.clone());
-        state.enqueue(stream, move |_| point.time.set(Instant::now()).unwrap())
+        state.push(stream, Work::Reach(point))
     }
 
     fn cuStreamWaitEvent(state, stream: CUstream, event: CUevent, flags: c_uint) {

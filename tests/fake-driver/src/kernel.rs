@@ -3,6 +3,7 @@
 use crate::abi::*;
 use crate::cell::{CELLS_PER_BLOCK, Cell};
 use crate::memory::{Allocation, find};
+use crate::state::{State, Status};
 use crate::table::{self, WARP};
 use crate::tile::{
     self, GridAxis, Machine, Params, SHARED_BYTES, Start, THREAD_BITS, Word, slot_bytes,
@@ -100,8 +101,27 @@ const ENTRIES: [(&CStr, Body); 5] = [
     (c"copy_16", run::<16>),
 ];
 
+/// The entry of a user's kernel, after ours: that of `examples/own_kernel`.
+const SAXPY: usize = ENTRIES.len() + 1;
+
+impl State {
+    /// # Safety
+    /// `params` are those of the kernel.
+    unsafe fn saxpy(&mut self, stream: CUstream, params: *mut *mut c_void) -> Status {
+        // SAFETY: the caller's promise. Both ranges are checked.
+        unsafe {
+            let (a, len) = (*(*params).cast::<f32>(), *(*params.add(3)).cast::<usize>());
+            let [x, y] = [1, 2].map(|i| self.device_range(*(*params.add(i)).cast(), 4 * len));
+            let (x, y) = (x?, y?);
+            self.enqueue(stream, move |_| {
+                (0..len).for_each(|i| *(y as *mut f32).add(i) += a * *(x as *const f32).add(i))
+            })
+        }
+    }
+}
+
 export! {
-    fn cuModuleLoadData(state, module: *mut CUmodule, image: *const c_void) {
+    fn cuModuleLoadDataEx(state, module: *mut CUmodule, image: *const c_void, count: c_uint, _options: *mut CUjit_option, values: *mut *mut c_void) {
         let context = state.healthy()?;
         if state.config.ptx != 0 {
             return Err(CUresult(state.config.ptx as c_uint));
@@ -109,7 +129,14 @@ export! {
         // PTX that was built from other source would disagree with the bodies that run here.
         let text = CStr::from_ptr(image.cast()).to_string_lossy();
         let declared = |name: &CStr| format!("{}_param_0[{}]", name.to_string_lossy(), size_of::<Params>());
-        state.require(ENTRIES.iter().all(|(name, _)| text.contains(&declared(name))), "stale PTX")?;
+        if !text.contains(".version") {
+            let log = c"line 1: missing .version".to_bytes_with_nul();
+            state.require(count == 2 && *values.add(1) as usize >= log.len(), "no room for the log")?;
+            (*values).copy_from(log.as_ptr().cast(), log.len());
+            return Err(CUresult::CUDA_ERROR_INVALID_PTX);
+        }
+        let fresh = ENTRIES.iter().all(|(name, _)| text.contains(&declared(name)));
+        state.require(fresh || text.contains(".entry saxpy"), "stale PTX")?;
         let handle = state.new_handle();
         state.modules.insert(handle, context);
         state.ledger.handles += 1;
@@ -126,9 +153,9 @@ export! {
 
     fn cuModuleGetFunction(state, function: *mut CUfunction, module: CUmodule, name: *const c_char) {
         state.healthy()?;
-        let mut names = ENTRIES.iter().map(|&(entry, _)| entry).chain([c"copy_table"]);
+        let mut names = ENTRIES.iter().map(|&(entry, _)| entry).chain([c"copy_table", c"saxpy"]);
         let entry = names.position(|entry| entry == CStr::from_ptr(name));
-        *function = (module as usize + state.expect(entry, "no such entry")?) as CUfunction;
+        *function = (module as usize + entry.ok_or(CUresult::CUDA_ERROR_NOT_FOUND)?) as CUfunction;
         Ok(())
     }
 
@@ -138,6 +165,9 @@ export! {
         let context = state.healthy()?;
         let (module, entry) = (function as usize & !0xff, function as usize & 0xff);
         state.require(state.modules.get(&module) == Some(&context), "not a function of the current context")?;
+        if entry == SAXPY {
+            return state.saxpy(stream, params);
+        }
         let shape = [grid_y, grid_z, block_x, block_y, block_z];
         state.require(grid_x as i32 > 0 && shape == [1, 1, 1 << THREAD_BITS, 1, 1], "bad launch shape")?;
         state.ledger.launches += 1;

@@ -25,7 +25,7 @@ macro_rules! export {
 /// Checks that each function in the bindings is exported here, with the same signature.
 macro_rules! driver_api {
     ($(pub fn $name:ident($($arg:ident: $type:ty),* $(,)?) -> CUresult;)*) => {
-        use crate::{context::*, copy::*, device::*, event::*, kernel::*, managed::*, peer::*, register::*, memory::*, stream::*};
+        use crate::{capture::*, context::*, copy::*, device::*, event::*, kernel::*, managed::*, peer::*, register::*, memory::*, stream::*};
         $(const _: unsafe extern "system" fn($($type),*) -> CUresult = $name;)*
     };
 }
@@ -46,6 +46,7 @@ mod table;
 #[path = "../../../src/cuda/kernels/tile.rs"]
 mod tile;
 
+mod capture;
 mod config;
 mod context;
 mod control;

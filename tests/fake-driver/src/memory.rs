@@ -29,6 +29,8 @@ pub struct Allocation {
     /// Only device memory belongs to one context.
     pub context: Option<usize>,
     pub kernels_reach: bool,
+    /// It is from a stream-ordered pool, which shows no context and ignores peer access.
+    pub pooled: bool,
 }
 
 impl Allocation {
@@ -139,8 +141,10 @@ impl State {
         let start =
             if device { DEVICE_SPACE + ((self.new_handle() as u64) << 28) } else { backing as u64 };
         let context = device.then_some(context);
-        self.allocations
-            .insert(start, Allocation { kind, start, len, backing, context, kernels_reach });
+        self.allocations.insert(
+            start,
+            Allocation { kind, start, len, backing, context, kernels_reach, pooled: false },
+        );
         Ok(start)
     }
 
@@ -161,6 +165,12 @@ export! {
         state.allocate(Kind::Device, bytes, true).map(|start| *address = start)
     }
 
+    fn cuMemAllocAsync(state, address: *mut CUdeviceptr, bytes: usize, _stream: CUstream) {
+        *address = state.allocate(Kind::Device, bytes, true)?;
+        state.allocations.get_mut(&*address).unwrap().pooled = true;
+        Ok(())
+    }
+
     fn cuMemFree_v2(state, address: CUdeviceptr) {
         state.free(address, |kind| matches!(kind, Kind::Device | Kind::Managed))
     }
@@ -168,8 +178,9 @@ export! {
     fn cuMemHostAlloc(state, address: *mut *mut c_void, bytes: usize, flags: c_uint) {
         let mapped = flags & CU_MEMHOSTALLOC_DEVICEMAP != 0;
         state.require(!mapped || state.config.mapped != 0, "this GPU cannot map host memory")?;
-        let kind = Kind::Pinned { write_combined: flags & CU_MEMHOSTALLOC_WRITECOMBINED != 0 };
-        state.allocate(kind, bytes, mapped).map(|start| *address = start as *mut c_void)
+        let write_combined = flags & CU_MEMHOSTALLOC_WRITECOMBINED != 0;
+        let kernels_reach = mapped && (!write_combined || state.config.register == 2);
+        state.allocate(Kind::Pinned { write_combined }, bytes, kernels_reach).map(|start| *address = start as *mut c_void)
     }
 
     fn cuMemGetInfo_v2(state, available: *mut usize, total: *mut usize) {
@@ -179,14 +190,25 @@ export! {
     }
 
     fn cuPointerGetAttributes(state, count: c_uint, attributes: *mut CUpointer_attribute, values: *mut *mut c_void, address: CUdeviceptr) {
-        let played = count == 1 && *attributes == CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-        state.require(played, "only the memory type is played")?;
-        *(*values).cast() = match state.allocation_at(address) {
-            Some(Allocation { kind: Kind::Device | Kind::Managed, .. }) => CUmemorytype::CU_MEMORYTYPE_DEVICE,
-            None => CUmemorytype(0),
-            _ => CUmemorytype::CU_MEMORYTYPE_HOST,
-        };
-        Ok(())
+        use CUpointer_attribute as Name;
+        let found = state.allocation_at(address);
+        let context = found.and_then(|it| it.context);
+        (0..count as usize).try_for_each(|i| {
+            let value = *values.add(i);
+            match *attributes.add(i) {
+                Name::CU_POINTER_ATTRIBUTE_MEMORY_TYPE => *value.cast() = match found.map(|it| it.kind) {
+                    Some(Kind::Device | Kind::Managed) => CUmemorytype::CU_MEMORYTYPE_DEVICE,
+                    None => CUmemorytype(0),
+                    _ => CUmemorytype::CU_MEMORYTYPE_HOST,
+                },
+                Name::CU_POINTER_ATTRIBUTE_CONTEXT => *value.cast() = context.filter(|_| !found.unwrap().pooled).unwrap_or(0),
+                Name::CU_POINTER_ATTRIBUTE_IS_MANAGED => *value.cast() = u32::from(found.is_some_and(|it| it.kind == Kind::Managed)),
+                Name::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => *value.cast() = context.map_or(0, |it| state.devices[&it]),
+                Name::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => *value.cast() = found.map_or(0, |it| if it.kernels_reach { address } else { !address }),
+                _ => return state.require(false, "this attribute is not played"),
+            }
+            Ok(())
+        })
     }
 
     fn cuMemFreeHost(state, address: *mut c_void) {

@@ -7,9 +7,9 @@ use std::ffi::{c_int, c_uint};
 
 impl State {
     pub fn can_reach(&self, context: usize, allocation: &Allocation) -> bool {
-        allocation
-            .context
-            .is_none_or(|owner| owner == context || self.peers.contains(&(context, owner)))
+        allocation.context.is_none_or(|owner| {
+            owner == context || (!allocation.pooled && self.peers.contains(&(context, owner)))
+        })
     }
 
     /// The same, for memory that the work of this call will use.

@@ -27,7 +27,7 @@ export! {
         }
         state.charge(kind, len)?;
         let (backing, kernels_reach) = (address as usize, mapped && level == 2);
-        state.allocations.insert(start, Allocation { kind, start, len, backing, context: None, kernels_reach });
+        state.allocations.insert(start, Allocation { kind, start, len, backing, context: None, kernels_reach, pooled: false });
         Ok(())
     }
 

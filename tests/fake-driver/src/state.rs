@@ -1,6 +1,7 @@
 //! The fake's state, and the checks that every call passes through.
 
 use crate::abi::{CUdevice, CUresult};
+use crate::capture::Capture;
 use crate::config::Config;
 use crate::context;
 use crate::event::Event;
@@ -39,8 +40,7 @@ pub struct State {
     pub stall_next: bool,
     /// The context of each module.
     pub modules: BTreeMap<usize, usize>,
-    /// Whether the global-mode capture in progress is still valid.
-    pub capture: Option<bool>,
+    pub capture: Option<Capture>,
     last_handle: usize,
     call: &'static str,
 }
@@ -69,7 +69,7 @@ const CAPTURE_UNSAFE: [&str; 11] = [
     "cuMemHostUnregister",
     "cuMemFreeHost",
     "cuStreamSynchronize",
-    "cuModuleLoadData",
+    "cuModuleLoadDataEx",
     "cuModuleUnload",
 ];
 
@@ -139,8 +139,9 @@ impl State {
                 return Err(self.failure);
             }
         }
-        if self.capture.is_some() && CAPTURE_UNSAFE.contains(&self.call) && !context::is_relaxed() {
-            self.capture = Some(false);
+        let banned = CAPTURE_UNSAFE.contains(&self.call) && !context::is_relaxed();
+        if let Some(capture) = self.capture.as_mut().filter(|_| banned) {
+            capture.valid = false;
             return Err(CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
         }
         Ok(())

@@ -5,43 +5,96 @@ use crate::event::Point;
 use crate::ledger::Ledger;
 use crate::state::{STALLED, State, Status};
 use std::collections::VecDeque;
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// With more work than this in a stream, the real driver blocks its caller.
 const QUEUE_DEPTH: usize = 1024;
 
+pub type Task = Arc<dyn Fn(&mut Ledger) + Send + Sync>;
+
 pub enum Work {
-    Run(Box<dyn FnOnce(&mut Ledger) + Send>),
+    Run(Task),
+    Reach(Arc<Point>),
     Await(Arc<Point>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Legacy,
+    Blocking,
+    NonBlocking,
 }
 
 pub struct Stream {
     context: usize,
+    role: Role,
     pub stalled: bool,
     pub work: VecDeque<Work>,
 }
 
+impl Stream {
+    fn new(context: usize, role: Role) -> Self {
+        Self { context, role, stalled: false, work: VecDeque::new() }
+    }
+}
+
 impl State {
-    fn stream(&mut self, stream: CUstream) -> Status<usize> {
-        let (handle, context) = (stream as usize, self.current()?);
+    /// The handle of a stream of the current context. A default one is made when it is first named.
+    pub fn stream(&mut self, stream: CUstream) -> Status<usize> {
+        let (mut handle, context) = (stream as usize, self.current()?);
+        if handle <= 2 {
+            static THREADS: AtomicUsize = AtomicUsize::new(2);
+            thread_local!(static THREAD: usize = THREADS.fetch_add(1, Relaxed));
+            let (number, role) = if handle == 2 {
+                (THREAD.with(|&it| it), Role::Blocking)
+            } else {
+                (1, Role::Legacy)
+            };
+            handle = context << 32 | number;
+            self.streams.entry(handle).or_insert_with(|| Stream::new(context, role));
+        }
         let ours = self.streams.get(&handle).is_some_and(|stream| stream.context == context);
         self.require(ours, "not a stream of the current context").map(|()| handle)
+    }
+
+    /// The streams whose work so far goes before this one's next: the legacy one and blocking ones
+    /// follow each other.
+    pub fn implied(&self, handle: usize) -> Vec<usize> {
+        let Stream { context, role, .. } = self.streams[&handle];
+        let before = match role {
+            Role::Legacy => Role::Blocking,
+            Role::Blocking => Role::Legacy,
+            Role::NonBlocking => return Vec::new(),
+        };
+        let streams =
+            self.streams.iter().filter(|(_, it)| (it.context, it.role) == (context, before));
+        streams.map(|(&handle, _)| handle).collect()
     }
 
     pub fn enqueue(
         &mut self,
         stream: CUstream,
-        work: impl FnOnce(&mut Ledger) + Send + 'static,
+        work: impl Fn(&mut Ledger) + Send + Sync + 'static,
     ) -> Status {
         self.ledger.peer_work += usize::from(self.uses_peer);
         let lost = self.uses_peer && self.config.peers == 2;
-        self.push(stream, Work::Run(if lost { Box::new(|_| ()) } else { Box::new(work) }))
+        self.push(stream, Work::Run(if lost { Arc::new(|_| ()) } else { Arc::new(work) }))
     }
 
     pub fn push(&mut self, stream: CUstream, work: Work) -> Status {
         self.healthy()?;
         let handle = self.stream(stream)?;
+        let captures = self.captures(handle).ok();
+        if self.expect(captures, "the legacy stream would break a capture")? {
+            return self.record(work);
+        }
+        for before in self.implied(handle) {
+            let point = Point::on(before);
+            self.streams.get_mut(&before).unwrap().work.push_back(Work::Reach(point.clone()));
+            self.streams.get_mut(&handle).unwrap().work.push_back(Work::Await(point));
+        }
         let stream = self.streams.get_mut(&handle).unwrap();
         stream.stalled |= std::mem::take(&mut self.stall_next);
         stream.work.push_back(work);
@@ -79,17 +132,19 @@ impl State {
             }
             _ => {}
         }
-        if let Some(Work::Run(work)) = stream.work.pop_front() {
-            work(&mut self.ledger);
+        match stream.work.pop_front() {
+            Some(Work::Run(task)) => task(&mut self.ledger),
+            Some(Work::Reach(point)) => point.reach(),
+            _ => {}
         }
         Ok(())
     }
 
     fn create_stream(&mut self, flags: c_uint, priority: c_int) -> Status<CUstream> {
         let context = self.healthy()?;
-        self.require(flags == CU_STREAM_NON_BLOCKING, "a guest uses non-blocking streams")?;
+        let role = if flags == CU_STREAM_NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
         let handle = self.new_handle();
-        self.streams.insert(handle, Stream { context, stalled: false, work: VecDeque::new() });
+        self.streams.insert(handle, Stream::new(context, role));
         self.ledger.handles += 1;
         self.ledger.priority = self.ledger.priority.min(priority);
         Ok(handle as CUstream)
@@ -102,6 +157,7 @@ export! {
     }
 
     fn cuStreamCreateWithPriority(state, stream: *mut CUstream, flags: c_uint, priority: c_int) {
+        state.require(flags == CU_STREAM_NON_BLOCKING, "a guest uses non-blocking streams")?;
         state.create_stream(flags, priority).map(|new| *stream = new)
     }
 
@@ -114,22 +170,14 @@ export! {
 
     fn cuStreamSynchronize(state, stream: CUstream) {
         state.fatal.map_or(Ok(()), Err)?;
-        let awaited = stream as usize;
+        let awaited = if stream as usize <= 2 { state.stream(stream)? } else { stream as usize };
         state.require(state.streams.contains_key(&awaited), "no such stream")?;
+        state.require(state.captures(awaited) == Ok(false), "waiting would break a capture")?;
         state.run_until(awaited, || false)
     }
 
-    fn cuStreamBeginCapture_v2(state, stream: CUstream, mode: CUstreamCaptureMode) {
-        state.stream(stream)?;
-        state.require(mode == CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL, "only global mode is played")?;
-        state.capture = Some(true);
-        Ok(())
-    }
-
-    fn cuStreamEndCapture(state, _stream: CUstream, graph: *mut *mut c_void) {
-        *graph = std::ptr::null_mut();
-        let capture = state.capture.take();
-        let valid = state.expect(capture, "nothing is being captured")?;
-        valid.then_some(()).ok_or(CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+    fn cuStreamGetCtx(state, stream: CUstream, context: *mut CUcontext) {
+        let found = state.streams.get(&(stream as usize)).map(|stream| stream.context);
+        state.expect(found, "no such stream").map(|found| *context = found as CUcontext)
     }
 }

@@ -1,0 +1,166 @@
+//! Views of run-time elements, as views of bytes.
+
+use crate::argument::array;
+use crate::buffer::Buffer;
+use crate::status::{Failure, Result, Status};
+use pitchline::{Error, Layout, ViewMut};
+use smallvec::SmallVec;
+use std::ffi::c_void;
+
+/// One side of a copy. Element `[i, j, ...]` lies `offset + i * strides[0] + j * strides[1] + ...` elements
+/// after the start of `buffer`, or after `host`.
+#[repr(C)]
+pub struct View {
+    /// Either this is null,
+    pub buffer: *mut Buffer,
+    /// or this. It is any host memory, whose bounds are the caller's to keep.
+    pub host: *mut c_void,
+    /// In bytes.
+    pub element_size: usize,
+    /// Up to 31.
+    pub rank: usize,
+    pub shape: *const usize,
+    /// They may be negative or zero. Null stands for dense and row-major.
+    pub strides: *const isize,
+    pub offset: usize,
+}
+
+/// An error about a view of bytes.
+#[cold]
+pub fn in_bytes(error: Error) -> Failure {
+    let counts_bytes = matches!(
+        error,
+        Error::OutOfBounds { .. } | Error::Overlap { .. } | Error::ShapeMismatch { .. }
+    );
+    let Failure(status, message) = error.into();
+    Failure(
+        status,
+        if counts_bytes { message + " (in bytes, which are a last axis)" } else { message },
+    )
+}
+
+/// A view whose pointers are true.
+pub struct Side<'a> {
+    pub buffer: Option<&'a Buffer>,
+    start: *mut u8,
+    element: usize,
+    shape: &'a [usize],
+    strides: Option<&'a [isize]>,
+    offset: usize,
+}
+
+impl<'a> Side<'a> {
+    /// # Safety
+    /// The view is as its comments say, and its memory is the call's to use.
+    #[inline]
+    pub unsafe fn of(view: &'a View) -> Result<Self> {
+        let &View { buffer, host, element_size: element, rank, shape, strides, offset } = view;
+        if rank >= Layout::MAX_RANK {
+            return Err(Failure(
+                Status::BadShape,
+                format!("rank {rank} is above the limit of 31; merge some axes"),
+            ));
+        } else if element == 0 {
+            return Err(Failure(Status::BadShape, "a view's element_size is 0".into()));
+        } else if !buffer.is_null() && !host.is_null() {
+            return Err(Failure(
+                Status::BadArgument,
+                "a view has both a buffer and a host pointer".into(),
+            ));
+        }
+        // SAFETY: the caller's promise.
+        let (buffer, shape, strides) = unsafe {
+            let strides =
+                if strides.is_null() { None } else { Some(array(strides, rank, "strides")?) };
+            (buffer.as_ref(), array(shape, rank, "a view's shape")?, strides)
+        };
+        if buffer.is_none() && host.is_null() && !shape.contains(&0) {
+            return Err(Failure(
+                Status::NullPointer,
+                "a view has neither a buffer nor a host pointer".into(),
+            ));
+        }
+        let start = buffer.map_or(host.cast(), |buffer| buffer.bytes.as_ptr());
+        Ok(Self { buffer, start, element, shape, strides, offset })
+    }
+
+    /// In elements.
+    pub fn layout(&self) -> Result<Layout> {
+        Ok(match self.strides {
+            Some(strides) => Layout::new(self.shape, strides, self.offset),
+            None => Layout::new(self.shape, Layout::dense(self.shape)?.strides(), self.offset),
+        }?)
+    }
+
+    /// In bytes. With their axis, a single one would no longer stand for `other`'s, so it is cut up here.
+    #[inline]
+    fn bytes(&self, other: &[usize]) -> Result<Layout> {
+        let mut layout = self.layout()?;
+        if let (&[len], &[step], [first, row @ ..]) = (self.shape, layout.strides(), other)
+            && !row.is_empty()
+        {
+            let row_len = row.iter().fold(1usize, |len, &axis| len.saturating_mul(axis));
+            let mut shape = SmallVec::<[_; 6]>::from_slice(other);
+            shape[0] = len.checked_div(row_len).unwrap_or(*first);
+            // They are within the single axis, unless they are never taken.
+            let strides: SmallVec<[_; 6]> =
+                Layout::dense(&shape)?.strides().iter().map(|it| it.wrapping_mul(step)).collect();
+            layout = Layout::new(&shape, &strides, self.offset)?;
+        }
+        Ok(layout.in_bytes(self.element)?)
+    }
+
+    #[inline]
+    fn view(&self, layout: Layout) -> Result<pitchline::View<'a, u8>> {
+        match self.buffer {
+            Some(buffer) => buffer.bytes.view(layout),
+            // SAFETY: the promise of `of`'s caller.
+            None => unsafe { pitchline::View::from_raw(self.start, layout) },
+        }
+        .map_err(in_bytes)
+    }
+
+    #[inline]
+    pub fn source(&self) -> Result<pitchline::View<'a, u8>> {
+        self.view(self.bytes(&[])?)
+    }
+
+    /// Both sides of a copy. If it is `whole`, they have as many elements.
+    #[inline]
+    pub fn pair(
+        dst: &Self,
+        src: &Self,
+        whole: bool,
+    ) -> Result<(ViewMut<'a, u8>, pitchline::View<'a, u8>)> {
+        if dst.element != src.element {
+            let message =
+                format!("elements of {} bytes cannot become ones of {}", src.element, dst.element);
+            return Err(Failure(Status::BadShape, message));
+        }
+        let (to, from) = (dst.bytes(src.shape)?, src.bytes(dst.shape)?);
+        let [dst_len, src_len] = [dst, src]
+            .map(|side| side.shape.iter().fold(1usize, |len, &axis| len.wrapping_mul(axis)));
+        if whole && dst_len != src_len {
+            return Err(Error::LengthMismatch { src: src_len, dst: dst_len }.into());
+        }
+        let span = |side: &Self, layout: &Layout| {
+            [layout.reach().start, layout.reach().end]
+                .map(|at| side.start.addr() as i128 + at as i128)
+        };
+        let ([a, b], [c, d]) = (span(dst, &to), span(src, &from));
+        let src = src.view(from)?;
+        // SAFETY: the promise of `of`'s caller. It is not used if it may have an element of the source.
+        let dst = unsafe {
+            match dst.buffer {
+                Some(buffer) => buffer.bytes.view_mut_shared(to),
+                None => ViewMut::from_raw(dst.start, to),
+            }
+        };
+        let dst = dst.map_err(in_bytes)?;
+        if a.max(c) < b.min(d) {
+            let message = "the source and the destination span some of the same bytes; copy through another buffer";
+            return Err(Failure(Status::Overlap, message.into()));
+        }
+        Ok((dst, src))
+    }
+}
