@@ -32,7 +32,7 @@ unsafe fn tuples<'a>(pairs: *const Pair, count: usize) -> Result<&'a [(usize, us
 
 /// # Safety
 /// As for `Side::of`.
-#[inline]
+#[inline(always)]
 unsafe fn sides<'a>(
     dst: Option<&'a View>,
     src: Option<&'a View>,

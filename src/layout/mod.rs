@@ -43,6 +43,7 @@ impl Layout {
     pub const MAX_RANK: usize = 32;
 
     /// Any layout whose element count and positions fit in an `isize`.
+    #[inline]
     pub fn new(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {
         if shape.len() != strides.len() {
             return Err(Error::RankMismatch { shape: shape.len(), strides: strides.len() });
@@ -50,16 +51,9 @@ impl Layout {
         if shape.len() > Self::MAX_RANK {
             return Err(Error::RankTooHigh { rank: shape.len() });
         }
-        let (len, reach) = measure(shape, strides, offset).ok_or_else(|| {
-            Error::Overflow(format!("shape {shape:?} with strides {strides:?} at offset {offset}"))
-        })?;
-        Ok(Self {
-            shape: PerAxis::from_slice(shape),
-            strides: PerAxis::from_slice(strides),
-            offset,
-            len,
-            reach,
-        })
+        let (len, reach) =
+            measure(shape, strides, offset).ok_or_else(|| overflow(shape, strides, offset))?;
+        Ok(Self { shape: per_axis(shape), strides: per_axis(strides), offset, len, reach })
     }
 
     /// Row-major with no gaps.
@@ -155,7 +149,24 @@ impl fmt::Debug for Layout {
     }
 }
 
+#[cold]
+fn overflow(shape: &[usize], strides: &[isize], offset: usize) -> Error {
+    Error::Overflow(format!("shape {shape:?} with strides {strides:?} at offset {offset}"))
+}
+
+/// `from_slice`, whose call of `memcpy` would take longer than the rest of making a layout.
+#[inline]
+fn per_axis<T: Copy + Default>(values: &[T]) -> PerAxis<T> {
+    let inline: [T; 6] = std::array::from_fn(|i| values.get(i).copied().unwrap_or_default());
+    if values.len() > inline.len() {
+        PerAxis::from_slice(values)
+    } else {
+        PerAxis::from_buf_and_len(inline, values.len())
+    }
+}
+
 /// The element count and the reach, unless one overflows.
+#[inline]
 fn measure(shape: &[usize], strides: &[isize], offset: usize) -> Option<(usize, (isize, isize))> {
     let offset = isize::try_from(offset).ok()?;
     let (mut len, mut first, mut last) = (1isize, offset, offset);

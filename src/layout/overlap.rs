@@ -9,10 +9,20 @@ const SEARCH_STEPS: u32 = 1 << 20;
 
 impl Layout {
     /// Checks that no two indices share a position.
+    #[inline]
     pub(crate) fn check_distinct(&self) -> Result<()> {
-        if self.is_empty() {
-            return Ok(());
-        }
+        // The usual layout: each axis steps over all that those after it span.
+        let mut span = 0;
+        let nests = |(&len, stride): (&usize, &isize)| {
+            let clears = len == 1 || stride.unsigned_abs() > span;
+            span += stride.unsigned_abs() * (len - 1);
+            clears
+        };
+        let plain = self.is_empty() || self.shape.iter().zip(&self.strides).rev().all(nests);
+        if plain { Ok(()) } else { self.search() }
+    }
+
+    fn search(&self) -> Result<()> {
         let axes = self.shape.iter().zip(&self.strides);
         let mut axes: PerAxis<_> = axes
             .filter(|&(&len, _)| len > 1)

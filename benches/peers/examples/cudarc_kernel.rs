@@ -7,7 +7,8 @@ const LEN: usize = 1 << 24;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let context = CudaContext::new(0)?;
-    let module = context.load_module(include_str!("../../../examples/own_kernel/saxpy.ptx").into())?;
+    let module =
+        context.load_module(include_str!("../../../examples/own_kernel/saxpy.ptx").into())?;
     let (saxpy, theirs) = (module.load_function("saxpy")?, context.new_stream()?);
     // SAFETY: each owner keeps its handle alive.
     let (device, stream) = unsafe {
@@ -22,7 +23,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let (x, y) = (loan.read(x.as_view())? as u64, loan.write(y.as_view_mut())? as u64);
         let config = LaunchConfig::for_num_elems(LEN as u32);
         // SAFETY: these are the kernel's parameters. It reads `x`, and writes `y`.
-        Ok(unsafe { theirs.launch_builder(&saxpy).arg(&2f32).arg(&x).arg(&y).arg(&LEN).launch(config) })
+        Ok(unsafe {
+            theirs.launch_builder(&saxpy).arg(&2f32).arg(&x).arg(&y).arg(&LEN).launch(config)
+        })
     })??;
 
     if y.read()?.iter().any(|&y| y != 7.0) {

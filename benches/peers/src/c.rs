@@ -47,15 +47,23 @@ interface! {
 }
 
 /// Rust's views are made ahead, while C's are checked in each call.
-pub fn measure<T: Pod + PartialEq>(device: &Device, c: &Interface, case: &Case, timer: &mut Timer, table: &mut Table) -> Result<()> {
+pub fn measure<T: Pod + PartialEq>(
+    device: &Device,
+    c: &Interface,
+    case: &Case,
+    timer: &mut Timer,
+    table: &mut Table,
+) -> Result<()> {
     let (layout, mut data) = (&case.layout, random::<T>(case.span()));
-    let (shape, span, name) = (layout.shape(), data.len(), CString::new(device.info().id.to_string())?);
+    let (shape, span, name) =
+        (layout.shape(), data.len(), CString::new(device.info().id.to_string())?);
     let (buffer, mut dense) = (device.upload(&data)?, device.zeros::<T>(layout.len())?);
     let (view, stream) = (buffer.view(layout.clone())?, device.stream()?);
     let (mut out, mut dense) = (vec![T::zeroed(); layout.len()], dense.as_view_mut());
     let ok = |status| assert_eq!(status, 0);
     let [mut opened, mut line, mut source, mut target] = [null_mut(); 4];
-    let shaped = |buffer, host| View(buffer, host, case.element, shape.len(), shape.as_ptr(), null(), 0);
+    let shaped =
+        |buffer, host| View(buffer, host, case.element, shape.len(), shape.as_ptr(), null(), 0);
 
     // SAFETY: each view is true, and each handle is freed once, after its last use.
     unsafe {
@@ -63,7 +71,8 @@ pub fn measure<T: Pod + PartialEq>(device: &Device, c: &Interface, case: &Case, 
         ok((c.stream_new)(opened, &mut line));
         let all = View(null_mut(), data.as_mut_ptr().cast(), case.element, 1, &span, null(), 0);
         ok((c.upload)(opened, &all, &mut source));
-        let src = View { 5: layout.strides().as_ptr(), 6: layout.offset(), ..shaped(source, null_mut()) };
+        let src =
+            View { 5: layout.strides().as_ptr(), 6: layout.offset(), ..shaped(source, null_mut()) };
         let host = shaped(null_mut(), out.as_mut_ptr().cast());
         ok((c.upload)(opened, &src, &mut target));
         let dst = shaped(target, null_mut());
@@ -89,11 +98,17 @@ pub fn measure<T: Pod + PartialEq>(device: &Device, c: &Interface, case: &Case, 
             ok((c.read)(&src, result));
             (c.buffer_free)(*result);
         });
-        race("read_into", &mut || slice.copy_from(&view).unwrap(), &mut |_| ok((c.copy)(&host, &src)));
-        race("stream copy", &mut || stream.copy(&mut dense, &view).unwrap().wait().unwrap(), &mut |pending| {
-            ok((c.copy_async)(line, &dst, &src, pending));
-            ok((c.pending_wait)(*pending));
+        race("read_into", &mut || slice.copy_from(&view).unwrap(), &mut |_| {
+            ok((c.copy)(&host, &src))
         });
+        race(
+            "stream copy",
+            &mut || stream.copy(&mut dense, &view).unwrap().wait().unwrap(),
+            &mut |pending| {
+                ok((c.copy_async)(line, &dst, &src, pending));
+                ok((c.pending_wait)(*pending));
+            },
+        );
         [source, target].into_iter().for_each(|buffer| (c.buffer_free)(buffer));
         (c.stream_free)(line);
         (c.device_free)(opened);

@@ -6,7 +6,13 @@ use crate::views::Case;
 use std::process::{Command, Stdio};
 
 /// `library` is the C interface, if the calls need it.
-pub fn measure(cases: &[Case], calls: &[String], idle_ms: u64, library: &str, table: &mut Table) -> Result<()> {
+pub fn measure(
+    cases: &[Case],
+    calls: &[String],
+    idle_ms: u64,
+    library: &str,
+    table: &mut Table,
+) -> Result<()> {
     let views = cases.iter().map(|case @ Case { name, element, layout }| {
         let (shape, strides, offset) = (layout.shape(), layout.strides(), layout.offset());
         format!("[{name:?}, {element}, {shape:?}, {strides:?}, {offset}, {}]", case.span())

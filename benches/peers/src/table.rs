@@ -75,7 +75,9 @@ impl fmt::Display for Table {
                         }
                         (_, Some(ratio), None) if call == "estimate" => format!("{ratio:.2}x"),
                         ("link", Some(link), Some(ours)) => format!("{:.1}%", 100.0 * link / ours),
-                        ("ns more", Some(theirs), Some(ours)) => format!("{:.0}", 1e3 * (theirs - ours)),
+                        ("ns more", Some(theirs), Some(ours)) => {
+                            format!("{:.0}", 1e3 * (theirs - ours))
+                        }
                         (_, Some(theirs), Some(ours)) => format!("{:.2}x", theirs / ours),
                         _ => String::new(),
                     };
