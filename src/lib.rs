@@ -100,7 +100,7 @@ pub use pinned::Pinned;
 pub use prepared::Prepared;
 pub use progress::Progress;
 pub use registered::{Registered, Registration};
-pub use shutdown::shutdown;
+pub use shutdown::{shutdown, shutdown_for_exit};
 pub use stats::{Direction, PoolStats, Route, Stats, Transfers};
 pub use stream::{Loan, Stream, StreamBuilder};
 pub use view::View;
@@ -134,4 +134,5 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/usage.md"))]
 #[doc = concat!(include_str!("../docs/streams.md"), include_str!("../docs/memory.md"))]
+#[doc = include_str!("../docs/embedding.md")]
 struct Manual;

@@ -33,7 +33,11 @@ mod threads {
         mutex.lock().unwrap()
     }
 
-    pub fn spawn(body: impl FnOnce() + Send + 'static) -> bool {
+    pub fn is_exiting() -> bool {
+        false
+    }
+
+    pub fn spawn(body: impl FnOnce() + Send + 'static, _: impl FnOnce()) -> bool {
         loom::thread::spawn(body);
         true
     }

@@ -159,9 +159,13 @@ extern "C" {
 
 // Waits until all that has been freed is let go, and ends the threads that nothing needs.
 //
-// Call it before tearing down what owners and deleters use, such as an interpreter, and without any
-// lock that they take. Exiting needs no such call, and live handles keep working.
+// Hold no lock that an owner or a deleter takes. Exiting needs no such call, and live handles keep working.
 void pitchline_shutdown(void);
+
+// The same for good: from now on, our threads leak an owner or a tensor rather than release it.
+//
+// Call it before tearing down what those use, such as an interpreter.
+void pitchline_shutdown_for_exit(void);
 
 // A buffer of zeros, in a `PitchlineMemory`.
 PitchlineStatus pitchline_buffer_new(const PitchlineDevice *device,
@@ -190,6 +194,13 @@ PitchlineStatus pitchline_buffer_host(const PitchlineBuffer *buffer, bool write,
 
 void pitchline_buffer_free(PitchlineBuffer *buffer);
 
+// Gives `pitchline_capsule_destroy` the addresses of `PyCapsule_IsValid` and `PyCapsule_GetPointer`.
+void pitchline_capsule_setup(int (*is_valid)(void *capsule, const char *name),
+                             void *(*get_pointer)(void *capsule, const char *name));
+
+// The destructor for a Python capsule of an exported tensor. It deletes one that no consumer has taken.
+void pitchline_capsule_destroy(void *capsule);
+
 // Copies between any two views, on any devices, and blocks until that is done.
 //
 // The shapes are equal, except that a single axis stands for any shape with as many elements. The spans
@@ -206,8 +217,8 @@ PitchlineStatus pitchline_copy_async(const PitchlineStream *stream,
 
 // Copies blocks by index, as one transfer. A block is a step of a view's first axis.
 //
-// A view with a single axis is cut into blocks as long as the other's. No block of the destination may
-// be named twice, and the views' spans do not overlap.
+// Blocks have one shape, except that a view with a single axis is cut into blocks like the other's. No
+// block of the destination may be named twice, and the views' spans do not overlap.
 PitchlineStatus pitchline_copy_blocks(const PitchlineView *dst,
                                       const PitchlineView *src,
                                       const PitchlinePair *pairs,

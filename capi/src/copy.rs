@@ -74,8 +74,8 @@ pub unsafe extern "C" fn pitchline_copy_async(
 
 /// Copies blocks by index, as one transfer. A block is a step of a view's first axis.
 ///
-/// A view with a single axis is cut into blocks as long as the other's. No block of the destination may
-/// be named twice, and the views' spans do not overlap.
+/// Blocks have one shape, except that a view with a single axis is cut into blocks like the other's. No
+/// block of the destination may be named twice, and the views' spans do not overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pitchline_copy_blocks(
     dst: Option<&View>,

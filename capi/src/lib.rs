@@ -6,6 +6,7 @@
 
 mod argument;
 mod buffer;
+mod capsule;
 mod copy;
 mod device;
 mod dlpack;
@@ -16,11 +17,18 @@ mod view;
 
 /// Waits until all that has been freed is let go, and ends the threads that nothing needs.
 ///
-/// Call it before tearing down what owners and deleters use, such as an interpreter, and without any
-/// lock that they take. Exiting needs no such call, and live handles keep working.
+/// Hold no lock that an owner or a deleter takes. Exiting needs no such call, and live handles keep working.
 #[unsafe(no_mangle)]
 pub extern "C" fn pitchline_shutdown() {
     status::quietly(pitchline::shutdown);
+}
+
+/// The same for good: from now on, our threads leak an owner or a tensor rather than release it.
+///
+/// Call it before tearing down what those use, such as an interpreter.
+#[unsafe(no_mangle)]
+pub extern "C" fn pitchline_shutdown_for_exit() {
+    status::quietly(pitchline::shutdown_for_exit);
 }
 
 #[test]

@@ -5,7 +5,6 @@ use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::status::{Result, Status, guard, quietly};
 use crate::view::in_bytes;
-use pitchline::{Error, Layout};
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::time::Duration;
@@ -66,11 +65,7 @@ pub extern "C" fn pitchline_stream_join(
     guard(|| {
         let (stream, bytes) = (&given(stream, "stream")?.0, &given(buffer, "buffer")?.bytes);
         // SAFETY: no other call uses a buffer that is written.
-        let none = unsafe { bytes.view_mut_shared(Layout::dense(&[0])?) }?;
-        Ok(stream.lend(|loan| match loan.write(none) {
-            Err(Error::ReadOnly) => loan.read(bytes.as_view()).map(drop),
-            written => written.map(drop),
-        })?)
+        Ok(unsafe { stream.join_shared(bytes) }?)
     })
 }
 

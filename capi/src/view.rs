@@ -146,6 +146,9 @@ impl<'a> Side<'a> {
                 format!("elements of {} bytes cannot become ones of {}", src.element, dst.element);
             return Err(Failure(Status::BadShape, message));
         }
+        if !whole && (dst.shape.is_empty() || src.shape.is_empty()) {
+            return Err(Error::NoSuchAxis { axis: 0, rank: 0 }.into());
+        }
         let (to, from) = (dst.bytes(src.shape)?, src.bytes(dst.shape)?);
         let (dst_len, src_len) = (count(dst.shape), count(src.shape));
         if whole && dst_len != src_len {

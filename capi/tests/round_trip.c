@@ -62,6 +62,7 @@ static void batches(void) {
   OK(pitchline_copy_blocks(WORDS(.host = out, SHAPE(2 * COLUMNS), STRIDES(2)), rows, pairs, 2));
   CHECK(out[0] == 3 * COLUMNS && out[1] == 0 && out[2 * COLUMNS + 2] == 7 * COLUMNS + 1);
   GIVES(OUT_OF_BOUNDS, pitchline_copy_blocks(WORDS(.host = out, SHAPE(COLUMNS)), rows, pairs, 2));
+  GIVES(BAD_SHAPE, pitchline_copy_blocks(WORDS(.host = out), WORDS(.buffer = buffer), &pairs[1], 1));
 
   PitchlineView views[] = {*WORDS(.buffer = buffer, SHAPE(3), STRIDES(-10), .offset = 25),
                            *VIEW(.buffer = buffer, .element_size = 8, SHAPE(1), .offset = 4)};

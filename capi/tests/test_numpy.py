@@ -1,5 +1,6 @@
 """Exchanges with NumPy, on the device that `PITCHLINE_DEVICE` names."""
 
+import copy
 import gc
 import os
 import weakref
@@ -76,3 +77,19 @@ def test_an_older_producer_is_understood():
             return cube().T.__dlpack__()
 
     np.testing.assert_array_equal(np.from_dlpack(DEVICE.wrap(Old()).read()), cube().T)
+
+
+def test_a_capsule_may_die_in_an_exception():
+    array = cube()
+    alive, tensor = weakref.ref(array), DEVICE.wrap(array)
+    with pytest.raises(TypeError):
+        int(tensor.__dlpack__())
+    del array, tensor
+    assert alive() is None
+
+
+def test_copies_of_a_handle_share_it():
+    tensor = DEVICE.wrap(cube()).to(copy.copy(DEVICE))
+    other = copy.copy(tensor)
+    del tensor
+    np.testing.assert_array_equal(np.from_dlpack(other.read()), cube())

@@ -64,10 +64,23 @@ def test_our_buffers_are_shared_with_no_copy():
     ours = device.wrap(array).to(device)
     tensor, other = torch.from_dlpack(ours), cupy.from_dlpack(ours)
     assert tensor.data_ptr() == other.data.ptr == ours.address
-    del ours
+    torch.cuda._sleep(50_000_000)
     tensor += 1
+    assert np.array_equal(np.from_dlpack(ours.read()), array + 1)
+    del ours
     assert np.array_equal(other.get(), array + 1)
     assert np.array_equal(np.from_dlpack(device.wrap(other[::-1]).read()), array[::-1] + 1)
+
+
+def test_a_read_outlasts_its_upload():
+    device, ones = pitchline.Device("cuda:0"), torch.ones(1 << 20, device="cuda")
+    host, zeros = torch.from_dlpack(device.wrap(ones).read()), device.wrap(np.zeros(1 << 20, "f4"))
+    zeros.to(device)
+    torch.cuda._sleep(200_000_000)
+    again = host.cuda(non_blocking=True)
+    del host
+    zeros.to(device).read()
+    assert torch.equal(again, ones)
 
 
 def test_we_write_into_a_tensor():
@@ -110,6 +123,7 @@ def test_the_process_exits_with_live_handles():
         theirs = device.wrap(torch.rand(2000, 2000, device="cuda").T)
         ours, host = theirs.to(device), np.from_dlpack(theirs.read())
         tensor, array, capsule = torch.from_dlpack(ours), cupy.from_dlpack(ours), ours.__dlpack__()
+        again = torch.from_dlpack(device.wrap(cupy.ones(9)))
         torch.cuda._sleep(200_000_000)
-        device.wrap(tensor + 1)  # Its deleter is still to come.
+        torch.from_dlpack(device.wrap(tensor + 1))  # Its deleter is still to come.
     """)

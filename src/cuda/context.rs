@@ -95,6 +95,10 @@ impl Context {
         let (_bound, mut retries) = (self.bind(), 0..RETRIES);
         loop {
             match ask(self.gpu.driver) {
+                // A capture has begun beside the legacy stream, where we have only an event.
+                Err(error) if error.status == CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => {
+                    return Err(Error::Capturing);
+                }
                 // A fatal error has stopped all work. After any other, it may still be running.
                 Err(error) if !error.status.is_fatal() && retries.next().is_some() => {
                     // If it may be the work's own, other queues may have taken its bytes on.
@@ -109,7 +113,11 @@ impl Context {
     }
 
     fn report(&self, error: CallError) -> Error {
-        if error.status.is_fatal() { self.lose(error) } else { Error::Driver(error) }
+        match error.status {
+            CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => Error::Capturing,
+            status if status.is_fatal() => self.lose(error),
+            _ => Error::Driver(error),
+        }
     }
 
     /// Gives the device up.

@@ -1,11 +1,11 @@
 //! What the driver knows of other libraries' pointers and streams.
 
 use super::discover::{Gpu, driver};
-use super::{Cuda, failed_with, stream};
+use super::{Cuda, stream};
 use crate::backend::Queue;
 use crate::sys::{
     Api, CU_STREAM_LEGACY, CUcontext, CUdeviceptr, CUmemorytype, CUpointer_attribute as Attribute,
-    CUresult, CUstream, CUstreamCaptureStatus, CallError,
+    CUstream, CUstreamCaptureStatus, CallError,
 };
 use crate::{DeviceId, Error, Result};
 use std::ptr::null_mut;
@@ -116,9 +116,7 @@ impl Cuda {
         let asked = self
             .context
             .call(|driver| unsafe { driver.cuStreamIsCapturing(stream(queue), &mut status) });
-        // The legacy stream would join the capture of any blocking stream.
-        let implicit = failed_with(&asked, CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-        let captures = implicit || status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let captures = status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         if captures { Err(Error::Capturing) } else { asked }
     }
 }

@@ -18,7 +18,8 @@ use std::time::Duration;
 ///
 /// When the consumer lets go, the memory is kept for what is then on the default streams and on other
 /// blocking ones. Work on a non-blocking stream must be done by then, or be
-/// [joined](crate::Stream::join).
+/// [joined](crate::Stream::join). That takes an event on the legacy stream, so a capture that begins on
+/// a blocking stream at that very moment fails.
 ///
 /// # Safety
 /// `stream` exists. If the buffer is shared, no other thread uses it during this call, and our later
@@ -39,7 +40,7 @@ pub unsafe fn export<M: ManagedTensorBase>(
             unsafe {
                 super::stream(block.engine(), stream)?
                     .iter()
-                    .try_for_each(|it| it.join_shared(block))
+                    .try_for_each(|it| it.join_shared(&bytes))
             }?;
             DLDevice::cuda(ordinal as i32)
         }
@@ -53,9 +54,9 @@ pub unsafe fn export<M: ManagedTensorBase>(
         true => std::ptr::null_mut(),
         false => bytes.as_ptr().wrapping_add(layout.offset() * dtype.size()),
     };
+    let on_gpu = block.engine().cuda().is_ok() && block.place().memory != Memory::Pageable;
     let tensor = Dynamic::new(layout.shape(), layout.strides()).prepare_as::<M>().map_err(bad)?;
-    let mut tensor =
-        tensor.initialize(Box::new(Export { bytes: Some(bytes), on_gpu: home != DLDevice::CPU }));
+    let mut tensor = tensor.initialize(Box::new(Export { bytes: Some(bytes), on_gpu }));
     tensor.set_data(data.cast()).set_device(home).set_dtype(data_type(dtype));
     if read_only {
         tensor.set_flags(DlpackFlags::READ_ONLY).map_err(bad)?;
@@ -71,6 +72,7 @@ pub unsafe fn export<M: ManagedTensorBase>(
 /// Keeps a buffer for its consumer, which may free it in stream order.
 struct Export {
     bytes: Option<Arc<Buffer<u8>>>,
+    /// The GPU may be using it, as it may pinned memory.
     on_gpu: bool,
 }
 

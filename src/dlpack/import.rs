@@ -28,7 +28,7 @@ pub unsafe fn import<M: ManagedTensorBase + 'static>(
     let (found, home) = (described.dtype(), described.device());
     let dtype = DType::ALL.iter().copied().find(|&dtype| data_type(dtype).matches(found));
     let dtype = dtype.ok_or_else(|| bad(format!("no element type is {found:?}")))?;
-    let layout = layout(&described)?;
+    let layout = layout(&described, dtype.size() as i64)?;
     let bytes = array_size(layout.reach().len(), dtype.size())?;
     let first = described.data_ptr().cast::<u8>().cast_mut();
     if first.is_null() && bytes > 0 {
@@ -56,7 +56,7 @@ pub unsafe fn import<M: ManagedTensorBase + 'static>(
 }
 
 /// Its layout from its lowest element on.
-fn layout(tensor: &TensorRef<'_>) -> Result<Layout> {
+fn layout(tensor: &TensorRef<'_>, element: i64) -> Result<Layout> {
     let strides = tensor.strides_or_compact().map_err(bad)?;
     let shape: Vec<_> = tensor
         .shape()
@@ -64,9 +64,10 @@ fn layout(tensor: &TensorRef<'_>) -> Result<Layout> {
         .map(|&len| usize::try_from(len))
         .collect::<std::result::Result<_, _>>()
         .map_err(bad)?;
+    // CuPy divides a negative step in bytes as an unsigned one. As an address, that comes to the same.
     let strides: Vec<_> = strides
         .iter()
-        .map(|&step| isize::try_from(step))
+        .map(|&step| isize::try_from(step.wrapping_mul(element) / element))
         .collect::<std::result::Result<_, _>>()
         .map_err(bad)?;
     let lowest = Layout::new(&shape, &strides, 0)?.reach().start;

@@ -4,7 +4,7 @@ use super::{Block, Engine, Path};
 use crate::backend::Place;
 use crate::host::empty_vec;
 use crate::layout::Walk;
-use crate::plan::{Outline, SAMPLE_BYTES, Way, Wire, sample};
+use crate::plan::{CREW_BYTES, Outline, SAMPLE_BYTES, Way, Wire, sample};
 use crate::{Memory, Result, Route};
 use std::time::{Duration, Instant};
 
@@ -70,7 +70,8 @@ impl Path<Engine> {
         let mut pace = seconds / bytes;
         if (4..outline.walk.bytes()).contains(&large.bytes()) {
             // The fixed costs are paid only once. A smaller sample tells them from the rest.
-            let small = sample(&large, large.bytes() / 4);
+            // It should still have the crew, if that one had.
+            let small = sample(&large, CREW_BYTES.clamp(large.bytes() / 4, large.bytes() / 2));
             let slope = (seconds - time(&small)?) / (bytes - small.bytes() as f64);
             // Noise must not explain a long time away.
             pace = slope.max(seconds / (2 * SAMPLE_BYTES) as f64).min(pace);

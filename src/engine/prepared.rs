@@ -22,9 +22,10 @@ impl Recipe {
     pub fn new(path: &Path<&Engine>, walk: Walk) -> Result<Self> {
         let (engine, mut ends) = (path.engine, [path.src, path.dst]);
         engine.check()?;
-        let steps = if engine.means.host || walk.run == 0 {
+        let other_gpu = path.other.is_some_and(|it| !it.means.host);
+        let steps = if walk.run == 0 || (engine.means.host && !other_gpu) {
             Steps::Direct(Mover::Kernel, walk)
-        } else if path.source.is_some() || ends.iter().all(|it| it.memory != Memory::Device) {
+        } else if other_gpu || ends.iter().all(|it| it.memory != Memory::Device) {
             return Err(Error::NotPreparable(
                 "it is not within one GPU, or between that and the host",
             ));

@@ -1,7 +1,7 @@
 //! The thread that watches the flights which nobody is waiting for. It ends when there are none.
 
 use super::flight::{Fence, Signal};
-use super::threads::{Condvar, Mutex, Patience, lock, nap, spawn};
+use super::threads::{Condvar, Mutex, Patience, is_exiting, lock, nap, spawn};
 use super::watchlist::Watchlist;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +30,8 @@ pub(crate) struct Reactor<S> {
 #[derive(Default)]
 struct State {
     running: bool,
+    /// How many of its threads have been dismissed.
+    turn: u64,
     asleep: bool,
     /// Its lists were empty when it fell asleep.
     idle: bool,
@@ -46,6 +48,10 @@ impl<S: Signal> Reactor<S> {
     /// Drops `value` once `fence` has landed. Returns false if no thread could be started for
     /// that; the next call tries again.
     pub fn hold(self: &Arc<Self>, fence: &Fence<S>, value: Box<dyn Send>, cargo: Cargo) -> bool {
+        if cargo == Cargo::Foreign && is_exiting() {
+            std::mem::forget(value);
+            return true;
+        }
         let list = if cargo == Cargo::Memory { &self.memory } else { &self.foreign };
         list.add(fence, value);
         let spin = cargo == Cargo::Waker && matches!(fence.status(), Err(Some(_)));
@@ -54,8 +60,9 @@ impl<S: Signal> Reactor<S> {
             self.rouse(&mut state, spin);
         }
         if !state.running {
-            let reactor = self.clone();
-            state.running = spawn(move || reactor.run());
+            let (reactor, weak, turn) = (self.clone(), Arc::downgrade(self), state.turn);
+            let dismiss = move || weak.upgrade().into_iter().for_each(|it| it.dismiss(turn));
+            state.running = spawn(move || reactor.run(turn), dismiss);
         }
         state.running
     }
@@ -80,14 +87,25 @@ impl<S: Signal> Reactor<S> {
         self.memory.settle(wait);
     }
 
-    fn run(&self) {
+    /// Has its thread end with what is listed now. The next value starts another.
+    fn dismiss(&self, turn: u64) {
+        let mut state = lock(&self.state);
+        if state.turn == turn {
+            *state = State { turn: turn + 1, ..State::default() };
+            self.poked.notify_all();
+        }
+    }
+
+    fn run(&self, turn: u64) {
         let is_idle = || self.memory.is_empty() && self.foreign.is_empty();
         let mut patience = Patience::new(false);
         loop {
             self.foreign.sweep();
             self.memory.sweep();
             let mut state = lock(&self.state);
-            if let Some(spin) = state.poke.take() {
+            if state.turn != turn {
+                break;
+            } else if let Some(spin) = state.poke.take() {
                 if spin || patience.interval().is_some() {
                     patience = Patience::new(spin);
                 }
@@ -97,6 +115,9 @@ impl<S: Signal> Reactor<S> {
             if let Some(time) = if state.idle { Some(LINGER) } else { patience.interval() } {
                 state.asleep = true;
                 state = nap(&self.poked, state, time);
+                if state.turn != turn {
+                    break;
+                }
                 state.asleep = false;
             }
             if std::mem::take(&mut state.idle) && state.poke.is_none() {
@@ -104,5 +125,7 @@ impl<S: Signal> Reactor<S> {
                 return;
             }
         }
+        self.foreign.settle(true);
+        self.memory.settle(true);
     }
 }

@@ -1,9 +1,11 @@
 //! Locks, threads and time, which loom replaces with its own.
 
 pub(super) use crate::lock;
+pub(super) use crate::shutdown::is_exiting;
 pub(super) use std::sync::atomic::AtomicBool;
 pub(super) use std::sync::{Condvar, Mutex};
 
+use crate::shutdown::Ending;
 use std::sync::{MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,9 +15,12 @@ const SPIN: Duration = Duration::from_micros(500);
 /// After that, it sleeps for this fraction of the time so far, up to this long.
 const SLEEP: (u32, Duration) = (32, Duration::from_millis(1));
 
-/// Whether the thread started.
-pub(super) fn spawn(body: impl FnOnce() + Send + 'static) -> bool {
-    crate::shutdown::Ending::spawn("pitchline-watch".into(), body).is_ok()
+/// Whether the thread started. A shutdown calls `dismiss`, and waits for it.
+pub(super) fn spawn(
+    body: impl FnOnce() + Send + 'static,
+    dismiss: impl FnOnce() + Send + 'static,
+) -> bool {
+    Ending::spawn("pitchline-watch".into(), body).map(|thread| thread.when(dismiss)).is_ok()
 }
 
 /// Waits for a notification, or until `time` is up.

@@ -60,12 +60,15 @@ impl Stream {
     #[doc(alias("hand_over", "record_stream", "wait_stream"))]
     pub fn join<T: Pod>(&self, buffer: &mut Buffer<T>) -> Result<()> {
         // SAFETY: the borrow is exclusive.
-        unsafe { self.join_shared(buffer.block()) }
+        unsafe { self.join_shared(buffer) }
     }
 
+    /// The same through a shared borrow.
+    ///
     /// # Safety
-    /// No other thread uses the block meanwhile.
-    pub(crate) unsafe fn join_shared(&self, block: &Block) -> Result<()> {
+    /// No other thread uses the buffer meanwhile.
+    pub unsafe fn join_shared<T: Pod>(&self, buffer: &Buffer<T>) -> Result<()> {
+        let block = buffer.block();
         self.engine().check_home(block.engine())?;
         let access = block.permit(Access::Write).map_or(Access::Read, |()| Access::Write);
         // SAFETY: the caller's promise.

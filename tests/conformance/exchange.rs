@@ -51,10 +51,12 @@ fn produce(
 pub fn tensors_are_imported(target: Target) {
     let device = target.device();
     let memory = Arc::new(device.upload(&counting(20)).unwrap());
-    let mut backwards = [-1i64, 4];
-    for (strides, expected) in
-        [(null_mut(), [5, 6, 7, 8, 9, 10]), (backwards.as_mut_ptr(), [5, 9, 13, 4, 8, 12])]
-    {
+    let (mut backwards, mut as_cupy) = ([-1i64, 4], [(1i64 << 62) - 1, 4]);
+    for (strides, expected) in [
+        (null_mut(), [5, 6, 7, 8, 9, 10]),
+        (backwards.as_mut_ptr(), [5, 9, 13, 4, 8, 12]),
+        (as_cupy.as_mut_ptr(), [5, 9, 13, 4, 8, 12]),
+    ] {
         for stream in [-1, 0, 1, 2] {
             let tensor = produce(&device, &memory, |it| it.dl_tensor.strides = strides);
             // SAFETY: the tensor is true, and these streams always exist.
@@ -181,6 +183,18 @@ pub fn a_consumer_may_free_in_stream_order(target: Target) {
         set_late(null_mut(), tensor.tensor().data as u64, len, 7);
         drop(tensor);
         let next = device.zeros::<u8>(len).unwrap();
+        driver().cuStreamSynchronize(null_mut()).unwrap();
+        assert!(next.read().unwrap().iter().all(|&it| it == 0));
+
+        // The same for pinned memory that the consumer uploads.
+        let pinned = Buffer::from(device.pinned::<u8>(len).unwrap());
+        let tensor: Dlpack = export(pinned, DType::U8, &layout(&[len], &[1], 0), 1).unwrap();
+        set_late(null_mut(), next.as_ptr() as u64, len, 7);
+        driver()
+            .cuMemcpyHtoDAsync_v2(next.as_ptr() as u64, tensor.tensor().data, len, null_mut())
+            .unwrap();
+        drop(tensor);
+        device.pinned(len).unwrap().fill(9u8);
         driver().cuStreamSynchronize(null_mut()).unwrap();
         assert!(next.read().unwrap().iter().all(|&it| it == 0));
     });

@@ -81,7 +81,7 @@ pub fn lending_does_not_wait_for_the_gpu(target: Target) {
 pub fn bad_kernels_are_explained(target: Target) {
     let device = target.device();
     assert_error!(device.kernel("nonsense", "saxpy"), Error::BadKernel(_) | Error::Driver(_));
-    assert_error!(device.kernel(&SAXPY.replace(".version", ".versed"), "saxpy"), Error::BadKernel(log) if log.contains("line"));
+    assert_error!(device.kernel(&SAXPY.replace("ret;", "bad;"), "saxpy"), Error::BadKernel(log) if log.contains("line"));
     assert_error!(device.kernel(SAXPY, "daxpy"), Error::BadKernel(text) if text.contains("daxpy"));
     assert_error!(device.kernel(SAXPY, "sax\0py"), Error::BadKernel(_));
     let far = target.peer().kernel(SAXPY, "saxpy").unwrap();
@@ -169,6 +169,9 @@ pub fn what_needs_the_host_is_not_prepared(target: Target) {
         assert_eq!(out, [3, 2, 1, 0]);
     } else {
         assert_error!(prepared, Error::NotPreparable(_));
+        let (pinned, mut cpu) =
+            (Buffer::from(src.read().unwrap()), Device::cpu().zeros(4).unwrap());
+        assert_error!(cpu.as_view_mut().prepare(&pinned.as_view()), Error::NotPreparable(_));
         assert_error!(
             target.peer().zeros(4).unwrap().as_view_mut().prepare(&src),
             Error::NotPreparable(_)

@@ -5,7 +5,7 @@ use crate::timer::Timer;
 use crate::views::{Case, random};
 use crate::{Result, gather};
 use libloading::Library;
-use pitchline::{Device, Pod, ViewMut};
+use pitchline::{Device, Layout, Pod};
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 
@@ -46,7 +46,7 @@ interface! {
     device_free(Handle);
 }
 
-/// Rust's views are made ahead, while C's are checked in each call.
+/// Each call, in either language, starts from a shape and strides.
 pub fn measure<T: Pod + PartialEq>(
     device: &Device,
     c: &Interface,
@@ -58,8 +58,8 @@ pub fn measure<T: Pod + PartialEq>(
     let (shape, span, name) =
         (layout.shape(), data.len(), CString::new(device.info().id.to_string())?);
     let (buffer, mut dense) = (device.upload(&data)?, device.zeros::<T>(layout.len())?);
-    let (view, stream) = (buffer.view(layout.clone())?, device.stream()?);
-    let (mut out, mut dense) = (vec![T::zeroed(); layout.len()], dense.as_view_mut());
+    let stream = device.stream()?;
+    let [mut out, mut slice] = [(); 2].map(|()| vec![T::zeroed(); layout.len()]);
     let ok = |status| assert_eq!(status, 0);
     let [mut opened, mut line, mut source, mut target] = [null_mut(); 4];
     let shaped =
@@ -73,7 +73,6 @@ pub fn measure<T: Pod + PartialEq>(
         ok((c.upload)(opened, &all, &mut source));
         let src =
             View { 5: layout.strides().as_ptr(), 6: layout.offset(), ..shaped(source, null_mut()) };
-        let host = shaped(null_mut(), out.as_mut_ptr().cast());
         ok((c.upload)(opened, &src, &mut target));
         let dst = shaped(target, null_mut());
         for src in [&src, &dst] {
@@ -84,7 +83,7 @@ pub fn measure<T: Pod + PartialEq>(
             }
         }
 
-        let mut slice = ViewMut::from_raw(host.1.cast::<T>(), pitchline::Layout::dense(shape)?)?;
+        let host = shaped(null_mut(), out.as_mut_ptr().cast());
         let mut race = |call, rust: &mut dyn FnMut(), c: &mut dyn FnMut(&mut Handle)| {
             // A clock's step is a good part of the smallest calls.
             let repeats = if case.bytes() <= 4096 { 16 } else { 1 };
@@ -94,21 +93,18 @@ pub fn measure<T: Pod + PartialEq>(
             let [rust, c] = [0, 1].map(|i| times[i].1 / f64::from(repeats));
             table.add_all(call, &case.name, vec![("pitchline", rust), ("C", c), ("ns more", c)]);
         };
-        race("read", &mut || drop(view.read().unwrap()), &mut |result| {
+        let view = || buffer.view(Layout::new(shape, layout.strides(), layout.offset()).unwrap()).unwrap();
+        let flat = || Layout::dense(shape).unwrap();
+        race("read", &mut || drop(view().read().unwrap()), &mut |result| {
             ok((c.read)(&src, result));
             (c.buffer_free)(*result);
         });
-        race("read_into", &mut || slice.copy_from(&view).unwrap(), &mut |_| {
-            ok((c.copy)(&host, &src))
+        race("read_into", &mut || view().read_into(&mut slice).unwrap(), &mut |_| ok((c.copy)(&host, &src)));
+        let rust = &mut || stream.copy(&mut dense.view_mut(flat()).unwrap(), &view()).unwrap().wait().unwrap();
+        race("stream copy", rust, &mut |pending| {
+            ok((c.copy_async)(line, &dst, &src, pending));
+            ok((c.pending_wait)(*pending));
         });
-        race(
-            "stream copy",
-            &mut || stream.copy(&mut dense, &view).unwrap().wait().unwrap(),
-            &mut |pending| {
-                ok((c.copy_async)(line, &dst, &src, pending));
-                ok((c.pending_wait)(*pending));
-            },
-        );
         [source, target].into_iter().for_each(|buffer| (c.buffer_free)(buffer));
         (c.stream_free)(line);
         (c.device_free)(opened);

@@ -129,8 +129,8 @@ export! {
         // PTX that was built from other source would disagree with the bodies that run here.
         let text = CStr::from_ptr(image.cast()).to_string_lossy();
         let declared = |name: &CStr| format!("{}_param_0[{}]", name.to_string_lossy(), size_of::<Params>());
-        if !text.contains(".version") {
-            let log = c"line 1: missing .version".to_bytes_with_nul();
+        if !text.contains("ret;") {
+            let log = c"line 1: it never returns".to_bytes_with_nul();
             state.require(count == 2 && *values.add(1) as usize >= log.len(), "no room for the log")?;
             (*values).copy_from(log.as_ptr().cast(), log.len());
             return Err(CUresult::CUDA_ERROR_INVALID_PTX);
