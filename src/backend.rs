@@ -92,7 +92,7 @@ pub(crate) enum Op<'a> {
     Prefetch { place: Place, len: usize, to: DeviceId },
     /// Moves a marker here. Waits that were submitted before keep its old position.
     Record(Marker),
-    /// Holds up the queue until a marker, which may be another GPU's, is reached.
+    /// Holds up the queue until a marker, which may be that of another CUDA GPU, is reached.
     Await(Marker),
 }
 
@@ -114,6 +114,16 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     fn free_memory(&self) -> Result<Option<usize>> {
         Ok(None)
+    }
+
+    /// The most bytes in an allocation, and whether several buffers may share one.
+    fn allocations(&self) -> (usize, bool) {
+        (usize::MAX, true)
+    }
+
+    /// Whether the handle of some device memory is an address at which the host reaches it.
+    fn is_shared(&self, _allocation: u64) -> bool {
+        false
     }
 
     /// Lets its work reach a peer's device memory, if the driver can. That may yet be broken.
@@ -183,6 +193,18 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// # Safety
     /// `queue` is this back end's.
     unsafe fn check_queue(&self, _queue: Queue) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes what its user has submitted so far a part of `queue`. That may have written `places`.
+    ///
+    /// # Safety
+    /// `queue` is this back end's.
+    unsafe fn take_in(
+        &self,
+        _queue: Queue,
+        _places: &mut dyn Iterator<Item = Place>,
+    ) -> Result<()> {
         Ok(())
     }
 

@@ -106,7 +106,8 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The address of the first element on its device. Work that uses it is ordered with ours only
-    /// by [`Stream::join`](crate::Stream::join) or [`Stream::lend`](crate::Stream::lend).
+    /// by [`Stream::join`](crate::Stream::join) or [`Stream::lend`](crate::Stream::lend). A wgpu buffer
+    /// that the host does not reach has only a number that stands for it.
     pub fn as_ptr(&self) -> *mut T {
         self.block.place().pointer(0).cast()
     }
@@ -160,7 +161,7 @@ impl<T: Pod> Buffer<T> {
         unsafe { ViewMut::from_region(self.region(Layout::flat(self.len))) }
     }
 
-    /// The elements themselves, if the buffer is on the CPU, mapped or managed. It waits for streams
+    /// The elements themselves, if the buffer is on the CPU, mapped, managed or shared. It waits for streams
     /// that are in the way.
     pub fn as_slice(&self) -> Result<&[T]> {
         // SAFETY: the buffer owns this many initialised, aligned elements. No stream writes them,

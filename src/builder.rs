@@ -1,6 +1,7 @@
 //! Choosing and opening a device.
 #![allow(unsafe_code)]
 
+use crate::backend::Backend;
 use crate::cuda::{self, Cuda};
 use crate::engine::{Engine, Settings};
 use crate::sys::CUcontext;
@@ -53,15 +54,20 @@ impl DeviceBuilder {
         self.named(&name.to_string_lossy()).unwrap_or_else(|reason| self.fallback(reason))
     }
 
-    /// The device with a name such as `cpu`, `cuda:1`, `cuda` for the first usable GPU, or `auto` for
-    /// that or else the CPU. Case and spaces do not matter.
+    /// The device with a name such as `cpu`, `cuda:1`, `wgpu:0`, `cuda` or `wgpu` for the first usable
+    /// GPU of that kind, or `auto`. Case and spaces do not matter.
     pub fn named(&self, name: &str) -> Result<Device> {
         let bad = || Error::BadDeviceName(name.into());
         match name.to_ascii_lowercase().split(':').map(str::trim).collect::<Vec<_>>()[..] {
             ["cpu"] => Ok(self.cpu()),
-            ["" | "auto"] => Ok(self.first_gpu().unwrap_or_else(|reason| self.fallback(reason))),
+            ["" | "auto"] => Ok(self
+                .first_gpu()
+                .or_else(|reason| self.adapter(None).or(Err(reason)))
+                .unwrap_or_else(|reason| self.fallback(reason))),
             ["cuda"] => self.first_gpu(),
             ["cuda", ordinal] => self.cuda(ordinal.parse().map_err(|_| bad())?),
+            ["wgpu"] => self.adapter(None),
+            ["wgpu", ordinal] => self.adapter(Some(ordinal.parse().map_err(|_| bad())?)),
             _ => Err(bad()),
         }
     }
@@ -89,7 +95,20 @@ impl DeviceBuilder {
         unsafe { Cuda::adopt(context, Box::new(owner)) }.map(|gpu| self.open(gpu))
     }
 
-    fn open(&self, gpu: Cuda) -> Device {
+    /// The wgpu adapter with this ordinal, or else the first that opens and is not software.
+    #[cfg(feature = "wgpu")]
+    pub(crate) fn adapter(&self, ordinal: Option<usize>) -> Result<Device> {
+        ordinal
+            .map_or_else(crate::webgpu::open_hardware, crate::webgpu::open)
+            .map(|gpu| self.open(gpu))
+    }
+
+    #[cfg(not(feature = "wgpu"))]
+    fn adapter(&self, _: Option<usize>) -> Result<Device> {
+        Err(Error::Wgpu("this program was built without pitchline's feature `wgpu`".into()))
+    }
+
+    pub(crate) fn open(&self, gpu: impl Backend) -> Device {
         Device::new(&Engine::new(|_| gpu, &self.settings), None)
     }
 

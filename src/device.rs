@@ -36,9 +36,10 @@ impl Device {
         &self.engines[seat()]
     }
 
-    /// The first usable GPU, or else the CPU with a [`fallback_reason`](Self::fallback_reason).
+    /// The first usable GPU, or else the CPU with a [`fallback_reason`](Self::fallback_reason). With
+    /// the feature `wgpu`, its hardware adapters are tried after CUDA.
     ///
-    /// `PITCHLINE_DEVICE=cpu` or `cuda:N` makes the choice instead.
+    /// `PITCHLINE_DEVICE=cpu`, `cuda:N` or `wgpu:N` makes the choice instead.
     pub fn auto() -> Self {
         Self::builder().auto()
     }
@@ -58,8 +59,12 @@ impl Device {
         DeviceBuilder::default()
     }
 
-    /// The visible GPUs, or why there are none. No context is created.
+    /// The GPUs of CUDA and then the adapters of wgpu, or why CUDA has none. No context is created.
     pub fn enumerate() -> Result<Vec<DeviceInfo>> {
+        #[cfg(feature = "wgpu")]
+        if let adapters @ [_, ..] = &crate::webgpu::enumerate()?[..] {
+            return Ok([&cuda::enumerate().unwrap_or_default(), adapters].concat());
+        }
         cuda::enumerate()
     }
 

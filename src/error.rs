@@ -64,10 +64,17 @@ pub enum Error {
     #[error("the stream's thread cannot run: {0}")]
     Thread(String),
     #[error(
-        "out of {memory} memory: {requested} bytes requested, {live} live, {cached} cached, limit {limit}; \
-         drop buffers, ask for less or raise the limit"
+        "out of {memory} memory: {requested} bytes requested, {live} live, {cached} cached, limit {limit}; {}",
+        remedy(*largest)
     )]
-    OutOfMemory { memory: Memory, requested: usize, live: usize, cached: usize, limit: usize },
+    OutOfMemory {
+        memory: Memory,
+        requested: usize,
+        live: usize,
+        cached: usize,
+        limit: usize,
+        largest: Option<usize>,
+    },
     #[error("the host cannot allocate a Vec of {requested} bytes; read the view in parts")]
     HostAllocation { requested: usize },
     #[error("{bytes} bytes are no whole number of {element}-byte elements")]
@@ -88,7 +95,9 @@ pub enum Error {
     NoContext,
     #[error("the buffer is on {0}, whose memory the host cannot borrow; read it instead")]
     NotOnHost(DeviceId),
-    #[error("{0} is no CUDA device, so it has no raw streams or PTX; branch on is_cpu()")]
+    #[error(
+        "{0} is no CUDA device, so it has no raw streams, device pointers or PTX; branch on its id"
+    )]
     NotCuda(DeviceId),
     #[error(
         "{address:#x} is not GPU memory; check the pointer and the length, or adopt it on the CPU"
@@ -111,7 +120,7 @@ pub enum Error {
     #[error("the progress callback cancelled the copy after {done} of {total} bytes")]
     Cancelled { done: usize, total: usize },
     #[error(
-        "{0:?} names no device; in PITCHLINE_DEVICE or elsewhere, use cpu, cuda, cuda:N or auto"
+        "{0:?} names no device; in PITCHLINE_DEVICE or elsewhere, use cpu, cuda, cuda:N, wgpu, wgpu:N or auto"
     )]
     BadDeviceName(String),
     #[error(
@@ -124,13 +133,28 @@ pub enum Error {
     /// A driver call failed. The device is still usable.
     #[error(transparent)]
     Driver(CallError),
-    /// A driver call failed for good. Every later call on the device repeats this.
-    #[error("the device is lost: {0}")]
-    DeviceLost(CallError),
+    /// The device has failed for good, and every later call on it repeats this. CUDA says in which call.
+    #[error("the device is lost{}", .0.map(|cause| format!(": {cause}")).unwrap_or_default())]
+    DeviceLost(Option<CallError>),
+    #[error("there is no device wgpu:{ordinal}; wgpu shows {count} adapters")]
+    NoSuchAdapter { ordinal: usize, count: usize },
+    /// Something cannot be done through wgpu. The device is still usable.
+    #[error("wgpu: {0}")]
+    Wgpu(String),
     #[error(
-        "CUDA and work in flight do not survive a fork; start after forking, or exec in the child"
+        "GPUs and work in flight do not survive a fork; start after forking, or exec in the child"
     )]
     Forked,
+}
+
+/// `largest` is the device's largest buffer, if that is the cause.
+fn remedy(largest: Option<usize>) -> String {
+    match largest {
+        Some(largest) => {
+            format!("this device allows no buffer above {largest} bytes, so use several")
+        }
+        None => "drop buffers, ask for less or raise the limit".into(),
+    }
 }
 
 impl Error {
@@ -142,7 +166,7 @@ impl Error {
 
 impl From<CallError> for Error {
     fn from(error: CallError) -> Self {
-        if error.status.is_fatal() { Self::DeviceLost(error) } else { Self::Driver(error) }
+        if error.status.is_fatal() { Self::DeviceLost(Some(error)) } else { Self::Driver(error) }
     }
 }
 

@@ -50,7 +50,7 @@ pub(crate) unsafe fn adopt<T: Pod>(
     let place =
         Place { memory: Memory::Device, ..Region::around(start, Layout::dense(&[len])?)?.place };
     check_alignment::<T>(start.addr())?;
-    engine.check()?;
+    engine.check().and_then(|()| engine.check_pointers())?;
     let mut private = false;
     if let Some(gpu) = engine.cuda().ok().filter(|_| len > 0) {
         for at in [0, len * size_of::<T>() - 1] {

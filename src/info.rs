@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Names a device. It prints as `cpu` or `cuda:N`.
+/// Names a device. It prints as `cpu`, `cuda:N` or `wgpu:N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeviceId {
@@ -10,9 +10,11 @@ pub enum DeviceId {
     Cpu,
     /// The GPU with this ordinal among the visible ones.
     Cuda(usize),
+    /// The adapter with this ordinal among wgpu's. An adopted device counts as the first.
+    Wgpu(usize),
 }
 
-/// What a device is. The CPU has none of the optional parts.
+/// What a device is. Only CUDA tells the optional parts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {
@@ -43,7 +45,7 @@ bitflags::bitflags! {
         const CONCURRENT_ACCESS = 1 << 1;
         /// Managed memory takes advice, and can be prefetched.
         const ADVICE = 1 << 2;
-        /// Kernels reach pinned memory, by the host's own addresses.
+        /// Kernels reach pinned memory: CUDA's by the host's own addresses, and wgpu's as buffers.
         const MAPPING = 1 << 3;
         /// Memory can be pinned in place.
         const REGISTRATION = 1 << 4;
@@ -61,6 +63,8 @@ bitflags::bitflags! {
         const BATCH_COPY = 1 << 10;
         /// Its memory is the host's.
         const INTEGRATED = 1 << 11;
+        /// Events have times.
+        const TIMING = 1 << 12;
     }
 }
 
@@ -75,6 +79,7 @@ impl fmt::Display for DeviceId {
         match self {
             Self::Cpu => f.write_str("cpu"),
             Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+            Self::Wgpu(ordinal) => write!(f, "wgpu:{ordinal}"),
         }
     }
 }

@@ -76,6 +76,10 @@ mod stream;
 mod strided;
 mod view;
 mod view_mut;
+#[cfg(feature = "wgpu")]
+mod webgpu;
+#[cfg(feature = "wgpu")]
+mod wgpu_sharing;
 mod write_combined;
 
 pub use advice::{Advice, Advised};
@@ -105,6 +109,8 @@ pub use stats::{Direction, PoolStats, Route, Stats, Transfers};
 pub use stream::{Loan, Stream, StreamBuilder};
 pub use view::View;
 pub use view_mut::ViewMut;
+#[cfg(feature = "wgpu")]
+pub use wgpu;
 pub use write_combined::WriteCombined;
 
 use static_assertions::assert_impl_all;

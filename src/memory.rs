@@ -8,6 +8,8 @@ use std::fmt;
 pub enum Memory {
     /// The GPU's own memory, and [`Managed`](crate::Managed) memory.
     Device,
+    /// The buffers of a wgpu adapter that shares the host's memory. The host's cores copy them.
+    Shared,
     /// Host memory that the GPU reaches directly.
     Pinned,
     /// Ordinary host memory.
@@ -18,6 +20,7 @@ impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Device => "device",
+            Self::Shared => "shared",
             Self::Pinned => "pinned",
             Self::Pageable => "pageable",
         })
@@ -52,7 +55,7 @@ impl From<Memory> for Kind {
     #[inline]
     fn from(memory: Memory) -> Self {
         match memory {
-            Memory::Device => Self::Device,
+            Memory::Device | Memory::Shared => Self::Device,
             Memory::Pinned => Self::Pinned,
             Memory::Pageable => Self::Pageable,
         }

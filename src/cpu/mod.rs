@@ -34,7 +34,8 @@ impl Backend for Cpu {
                 | Capabilities::REGISTRATION
                 | Capabilities::READ_ONLY_REGISTRATION
                 | Capabilities::REGISTERED_MAPPING
-                | Capabilities::INTEGRATED,
+                | Capabilities::INTEGRATED
+                | Capabilities::TIMING,
         });
         &INFO
     }

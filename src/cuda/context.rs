@@ -62,7 +62,7 @@ impl Context {
 
     pub fn check(&self) -> Result<()> {
         check_process()?;
-        self.lost.get().map_or(Ok(()), |&error| Err(Error::DeviceLost(error)))
+        self.lost.get().map_or(Ok(()), |&error| Err(Error::DeviceLost(Some(error))))
     }
 
     /// Runs `calls` with the context bound. A fatal error is kept, and reported from then on.
@@ -122,7 +122,7 @@ impl Context {
 
     /// Gives the device up.
     fn lose(&self, error: CallError) -> Error {
-        Error::DeviceLost(*self.lost.get_or_init(|| error))
+        Error::DeviceLost(Some(*self.lost.get_or_init(|| error)))
     }
 
     fn bind(&self) -> std::result::Result<Bound<'_>, CallError> {

@@ -107,6 +107,7 @@ impl Gpu {
             (C::UNIFIED_MEMORY, managed),
             (C::CONCURRENT_ACCESS | C::ADVICE, managed && self.is_concurrent()?),
             (C::MAPPING, maps),
+            (C::TIMING, true),
             (C::REGISTRATION, registers),
             (C::READ_ONLY_REGISTRATION, registers && read_only),
             (C::REGISTERED_MAPPING, registers && maps && same_address),

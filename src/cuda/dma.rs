@@ -23,7 +23,7 @@ pub(super) unsafe fn copy(
     let (from_host, to_host) = (src.pointer(walk.src).cast(), dst.pointer(walk.dst).cast());
     let kind = |place: Place| match place.memory {
         Memory::Device => CUmemorytype::CU_MEMORYTYPE_DEVICE,
-        Memory::Pinned | Memory::Pageable => CUmemorytype::CU_MEMORYTYPE_HOST,
+        _ => CUmemorytype::CU_MEMORYTYPE_HOST,
     };
     // Of each pair of addresses, the driver reads the one that the memory type selects.
     macro_rules! rows {

@@ -7,11 +7,12 @@ use crate::sys::{
     CU_DEVICE_CPU, CU_DEVICE_INVALID, CUdevice, CUmem_advise as Call,
     CUmem_range_attribute as Attribute, CUmemLocation, CUmemLocationType, CUstream,
 };
-use crate::{Advice, Advised, DeviceId, Result};
+use crate::{Advice, Advised, DeviceId, Error, Result};
 
 /// A device as the newer calls name it, and as the older ones do.
 fn locate(device: DeviceId) -> Result<(CUmemLocation, CUdevice)> {
     let (type_, id, handle) = match device {
+        DeviceId::Wgpu(_) => return Err(Error::NotCuda(device)),
         DeviceId::Cpu => (CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST, 0, CU_DEVICE_CPU),
         DeviceId::Cuda(ordinal) => {
             let handle = Gpu::find(ordinal)?.handle;
@@ -25,6 +26,7 @@ pub(super) fn takes_advice(device: DeviceId) -> Result<bool> {
     match device {
         DeviceId::Cpu => Ok(true),
         DeviceId::Cuda(ordinal) => Gpu::find(ordinal)?.is_concurrent(),
+        DeviceId::Wgpu(_) => Ok(false),
     }
 }
 

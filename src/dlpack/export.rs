@@ -44,6 +44,7 @@ pub unsafe fn export<M: ManagedTensorBase>(
             }?;
             DLDevice::cuda(ordinal as i32)
         }
+        (id, _) if !block.is_on_host() => return Err(Error::NotCuda(id)),
         _ => {
             block.settle(if read_only { Access::Read } else { Access::Write })?;
             DLDevice::CPU

@@ -39,7 +39,7 @@ pub unsafe fn import<M: ManagedTensorBase + 'static>(
 
     let (engine, read_only) =
         (engine(device, home)?, tensor.flags().contains(DlpackFlags::READ_ONLY));
-    let ordered = home.device_type != DLDeviceType::CPU && !device.is_cpu();
+    let ordered = home.device_type != DLDeviceType::CPU && device.engine().cuda().is_ok();
     // SAFETY: the caller's promise. The buffer's uses follow the producer's work.
     unsafe {
         let stream = if ordered { super::stream(device.engine(), stream)? } else { None };

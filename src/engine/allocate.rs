@@ -14,7 +14,20 @@ impl Engine {
     #[inline]
     pub fn allocate(&self, kind: impl Into<Kind>, bytes: usize, align: usize) -> Result<Block> {
         let kind = kind.into();
-        self.patiently(bytes, || self.allocate_now(kind, bytes, align, Room::Make))
+        let block = self.patiently(bytes, || self.allocate_now(kind, bytes, align, Room::Make));
+        if self.shares && kind == Kind::Device {
+            block.map(|block| self.shared(block))
+        } else {
+            block
+        }
+    }
+
+    /// Leaves the copies of a buffer to the host, if that reaches it.
+    fn shared(&self, mut block: Block) -> Block {
+        if self.backend.is_shared(block.place().allocation) {
+            block.relabel(Memory::Shared);
+        }
+        block
     }
 
     /// Asks a pool for `bytes` again, once memory that was dropped in flight is back.

@@ -49,6 +49,7 @@ impl Engine {
                 sent += count;
             }
             meanwhile();
+            feed.yield_words()?;
             self.leftovers(&self.means, &rest, &rest.pieces)?;
         }
         feed.drain()
@@ -66,7 +67,11 @@ impl Engine {
         let track = Track::new(self, *means, 0)?;
         let mut feed = Feed::new(&track, Room::Make);
         // SAFETY: the caller's promise outlasts the feed.
-        unsafe { self.leftovers(means, batch, &feed.all(batch)?) }?;
+        unsafe {
+            let rest = feed.all(batch)?;
+            feed.yield_words()?;
+            self.leftovers(means, batch, &rest)?;
+        }
         feed.drain()
     }
 
@@ -199,6 +204,11 @@ fn split(piece: &Piece, walk: &Walk, dense: Place, pack: &mut Batch, unpack: &mu
 }
 
 impl Feed<'_> {
+    /// Lets the host write beside its pieces, which may share a word with them.
+    fn yield_words(&mut self) -> Result<()> {
+        if self.track.means.word > 1 { self.drain() } else { Ok(()) }
+    }
+
     /// Submits all that it can, and returns the rest. It waits where tables would pile up.
     ///
     /// # Safety

@@ -149,6 +149,10 @@ impl Block {
         self.place
     }
 
+    pub(super) fn relabel(&mut self, memory: Memory) {
+        self.place.memory = memory;
+    }
+
     /// A block that starts `at` bytes further on. From now on, the two are ordered apart, so the
     /// caller keeps each to bytes of its own.
     #[inline]

@@ -19,8 +19,7 @@ impl Path<Engine> {
         let engine = runner.unwrap_or(&self.engine);
         let (mut src, mut dst) = (self.src, self.dst);
         // A small copy does not stop to look, but the driver does.
-        engine.recognise(&mut src, || walk.reach(true), &mut (0..0));
-        engine.recognise(&mut dst, || walk.reach(false), &mut (0..0));
+        engine.recognise_both(&mut src, &mut dst, &walk);
         let (src, dst, mut means) = engine.survey(engine.means, src, dst, &walk, usize::MAX);
         let (src, dst) = (src.memory, dst.memory);
         means.host |= src != Memory::Device && dst != Memory::Device;

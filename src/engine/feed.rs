@@ -38,7 +38,7 @@ struct Held {
 
 /// The end of a feed's work, with all that has to live until then.
 pub(crate) struct Beacon {
-    mark: Mark,
+    pub(super) mark: Mark,
     _held: Held,
     _track: Arc<Track>,
 }
@@ -103,8 +103,7 @@ impl<'a> Feed<'a> {
     /// As for `Engine::copy`, and as long as for [`submit`](Self::submit).
     pub unsafe fn copy(&mut self, mut src: Place, mut dst: Place, walk: &Walk) -> Result<bool> {
         let (engine, mut means) = (&self.track.engine, self.track.means);
-        engine.recognise(&mut src, || walk.reach(true), &mut (0..0));
-        engine.recognise(&mut dst, || walk.reach(false), &mut (0..0));
+        engine.recognise_both(&mut src, &mut dst, walk);
         match (src.memory, dst.memory) {
             (Memory::Device, Memory::Device | Memory::Pinned)
             | (Memory::Pinned, Memory::Device) => {}

@@ -63,8 +63,15 @@ impl Line {
     /// # Safety
     /// Operands that are written are the caller's exclusively. Someone keeps the fence until it lands.
     pub unsafe fn trail(&self, operands: &[(&Block, Access)]) -> Result<Fence> {
-        // SAFETY: the caller's promise.
-        let fence = unsafe { self.submit_as(true, Work::Nothing, operands, None) };
+        let written = operands.iter().filter(|(_, access)| *access != Access::Read);
+        // SAFETY: the caller's promise, and the queue is the back end's.
+        let fence = unsafe {
+            let taken = self
+                .engine()
+                .backend
+                .take_in(self.queue(), &mut written.map(|(block, _)| block.place()));
+            taken.and_then(|()| self.submit_as(true, Work::Nothing, operands, None))
+        };
         // Waiting for a capture would break it, and its work does not run.
         fence.inspect_err(|error| {
             if !matches!(error, crate::Error::Capturing | crate::Error::Forked) {

@@ -163,7 +163,8 @@ impl Line {
 
     /// What its queue must await for `needs`, or `None` if only the host can wait for them.
     pub(super) fn signals(&self, needs: &Needs<Beacon>) -> Result<Option<Vec<Arc<Beacon>>>> {
-        needs.signals(if self.shifting { 0 } else { self.stream })
+        let signals = needs.signals(if self.shifting { 0 } else { self.stream })?;
+        Ok(signals.filter(|all| all.iter().all(|it| it.mark.engine.is_akin_to(self.engine()))))
     }
 
     /// Waits for all that is in the way, and does the work on this thread.

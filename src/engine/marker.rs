@@ -2,11 +2,11 @@
 
 use super::Engine;
 use crate::backend::Marker;
-use crate::{Result, lock};
+use crate::{Capabilities, Result, lock};
 use std::time::Duration;
 
 pub(crate) struct Mark {
-    engine: Engine,
+    pub(super) engine: Engine,
     marker: Marker,
     timed: bool,
 }
@@ -31,6 +31,7 @@ impl Mark {
     /// Both are timed, and have been reached.
     pub unsafe fn since(&self, start: &Self) -> Result<Duration> {
         self.engine.check_home(&start.engine)?;
+        self.engine.require(Capabilities::TIMING)?;
         // SAFETY: the caller's promise, and they are of one device.
         unsafe { self.engine.backend.elapsed(start.marker, self.marker) }
     }

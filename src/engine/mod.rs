@@ -86,6 +86,8 @@ pub(crate) struct Core {
     backend: Box<dyn Backend>,
     domain: Domain,
     means: Means,
+    /// Some of its device memory may be `Memory::Shared`.
+    shares: bool,
     copier: Copier,
     /// In a forked child, our locks may be held by threads that are gone. It takes none of them.
     birth: Birth,
@@ -114,15 +116,20 @@ impl Engine {
         let means = backend.means().restricted(settings.dma_only);
         let device_limit = settings.device_limit.or(total).unwrap_or(usize::MAX);
         let pinned_limit = settings.pinned_limit.or(total.map(|total| total / 4));
-        let device_cache = if means.host { HOST_CACHE } else { usize::MAX };
+        let device_cache = if total.is_none() { HOST_CACHE } else { usize::MAX };
+        let ((largest, slabs), pinned_limit) =
+            (backend.allocations(), pinned_limit.unwrap_or(usize::MAX));
         let core = Core {
             domain: backend.domain(),
+            shares: !means.host && backend.info().capabilities.contains(Capabilities::INTEGRATED),
             backend: Box::new(backend),
             means,
             copier,
             birth: Birth::now(),
-            device: Pool::new(Memory::Device, device_limit, device_cache),
-            pinned: Pool::new(Memory::Pinned, pinned_limit.unwrap_or(usize::MAX), HOST_CACHE),
+            device: Pool::new(Memory::Device, device_limit, device_cache)
+                .with_allocations(largest, slabs),
+            pinned: Pool::new(Memory::Pinned, pinned_limit, HOST_CACHE)
+                .with_allocations(largest, true),
             pageable: Pool::new(Memory::Pageable, usize::MAX, HOST_CACHE),
             idle_queues: Mutex::default(),
             idle_markers: Mutex::default(),
@@ -165,9 +172,18 @@ impl Engine {
         self.backend.check()
     }
 
-    /// Its back end, for what only CUDA has.
+    /// Its back end, for what only one kind has.
+    pub fn backend<B: Backend>(&self) -> Option<&B> {
+        (&*self.backend as &dyn Any).downcast_ref()
+    }
+
     pub fn cuda(&self) -> Result<&Cuda> {
-        (&*self.backend as &dyn Any).downcast_ref().ok_or(Error::NotCuda(self.info().id))
+        self.backend().ok_or(Error::NotCuda(self.info().id))
+    }
+
+    /// Fails unless the addresses of its memory are pointers.
+    pub fn check_pointers(&self) -> Result<()> {
+        if self.means.host { Ok(()) } else { self.cuda().map(drop) }
     }
 
     /// See `Backend::enter`.
@@ -177,9 +193,11 @@ impl Engine {
 
     /// Whether its kernels reach `memory`.
     pub fn maps(&self, memory: Memory) -> bool {
-        self.means.host
-            || memory == Memory::Device
-            || (memory == Memory::Pinned && self.means.mapped)
+        match memory {
+            Memory::Device | Memory::Shared => true,
+            Memory::Pinned => self.means.mapped,
+            Memory::Pageable => self.means.host,
+        }
     }
 
     pub fn require(&self, needs: Capabilities) -> Result<()> {
@@ -268,7 +286,7 @@ impl Core {
     #[inline]
     fn pool(&self, memory: Memory) -> &Pool {
         match memory {
-            Memory::Device => &self.device,
+            Memory::Device | Memory::Shared => &self.device,
             Memory::Pinned => &self.pinned,
             Memory::Pageable => &self.pageable,
         }

@@ -32,12 +32,14 @@ impl<'a> Path<&'a Engine> {
 
     #[inline]
     pub fn between(from: &'a Engine, src: Place, to: &'a Engine, dst: Place) -> Self {
+        let borrowed = |place| Place { memory: Memory::Pageable, ..place };
         if from.is_at_home_with(to) {
-            return Self::within(to, src, dst);
+            // A buffer may share its first and last word, so it is recognised as a slice is.
+            let shares_words = to.means.word > 1 && dst.memory == Memory::Pinned;
+            return Self::within(to, src, if shares_words { borrowed(dst) } else { dst });
         }
         let on_host =
             |engine: &Engine, place: Place| engine.means.host || place.memory != Memory::Device;
-        let borrowed = |place| Place { memory: Memory::Pageable, ..place };
         if on_host(from, src) {
             Self { other: Some(from), ..Self::within(to, borrowed(src), dst) }
         } else if on_host(to, dst) {
@@ -57,7 +59,9 @@ impl<'a> Path<&'a Engine> {
 impl<E: Borrow<Engine>> Path<E> {
     #[inline]
     pub(super) fn direction(&self) -> Direction {
-        match [self.src, self.dst].map(|place| place.memory == Memory::Device) {
+        match [self.src, self.dst]
+            .map(|place| matches!(place.memory, Memory::Device | Memory::Shared))
+        {
             _ if self.source.is_some() => Direction::Peer,
             [false, true] => Direction::Upload,
             [true, false] => Direction::Download,

@@ -18,6 +18,11 @@ impl Engine {
         self.domain == other.domain
     }
 
+    /// Whether each can use the other's markers and pinned memory.
+    pub(super) fn is_akin_to(&self, other: &Self) -> bool {
+        self.is_at_home_with(other) || (self.cuda().is_ok() && other.cuda().is_ok())
+    }
+
     /// Fails unless `owner` is at home with it.
     #[inline]
     pub fn check_home(&self, owner: &Self) -> Result<()> {

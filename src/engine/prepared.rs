@@ -21,7 +21,7 @@ enum Steps {
 impl Recipe {
     pub fn new(path: &Path<&Engine>, walk: Walk) -> Result<Self> {
         let (engine, mut ends) = (path.engine, [path.src, path.dst]);
-        engine.check()?;
+        engine.check().and_then(|()| engine.check_pointers())?;
         let other_gpu = path.other.is_some_and(|it| !it.means.host);
         let steps = if walk.run == 0 || (engine.means.host && !other_gpu) {
             Steps::Direct(Mover::Kernel, walk)
@@ -55,9 +55,10 @@ impl Recipe {
 impl Engine {
     fn steps(&self, ends: &mut [Place; 2], walk: Walk) -> Result<Steps> {
         let mut means = self.means;
+        let [src, dst] = ends;
+        self.recognise_both(src, dst, &walk);
         for (place, source) in ends.iter_mut().zip([true, false]) {
             let reach = walk.reach(source);
-            self.recognise(place, || reach.clone(), &mut (0..0));
             if place.memory == Memory::Pageable {
                 let is_pinned = |at| self.backend.is_pinned(place.address(at));
                 if !is_pinned(reach.start) || !is_pinned(reach.end - 1) {

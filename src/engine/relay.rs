@@ -6,11 +6,11 @@ use super::batch::{Batch, Piece};
 use super::batched::{SMALL_PIECE, next_round};
 use super::feed::Feed;
 use super::track::Track;
-use crate::Result;
 use crate::backend::Place;
 use crate::layout::Walk;
 use crate::plan::{LANES, Means, QUEUED_CALLS, STAGING, Wire, relay_chunk};
 use crate::pool::Room;
+use crate::{Memory, Result};
 
 pub(super) struct Relay<'a> {
     from: (&'a Engine, Means),
@@ -21,6 +21,12 @@ impl<'a> Relay<'a> {
     pub fn new([from, to]: [&'a Engine; 2], [down, up]: [Means; 2]) -> Self {
         // The ring is the source's, and is mapped only if that maps memory.
         Self { from: (from, down), to: (to, Means { mapped: up.mapped && down.mapped, ..up }) }
+    }
+
+    /// What the source's staging is to the destination.
+    fn handed(&self, staging: Place) -> Place {
+        let akin = self.from.0.is_akin_to(self.to.0);
+        Place { memory: if akin { staging.memory } else { Memory::Pageable }, ..staging }
     }
 
     /// Each chunk goes up while the next comes down, and the one after that is queued.
@@ -53,7 +59,7 @@ impl<'a> Relay<'a> {
                 if let Some((lane, chunk)) = std::mem::replace(&mut arriving, next) {
                     let [down, up] = &mut feeds[lane];
                     down.drain()?;
-                    start(up, lanes[lane].1.place(), dst, &chunk.unpack())?;
+                    start(up, self.handed(lanes[lane].1.place()), dst, &chunk.unpack())?;
                 }
             }
         }
@@ -74,7 +80,9 @@ impl<'a> Relay<'a> {
         // SAFETY: the caller's promise, and each piece of a round has a part of our staging.
         unsafe {
             while small.peek().is_some() {
-                let (pack, unpack) = next_round(&mut small, staging.place(), STAGING[size].bytes);
+                let (pack, mut unpack) =
+                    next_round(&mut small, staging.place(), STAGING[size].bytes);
+                unpack.pieces.iter_mut().for_each(|piece| piece.src = self.handed(piece.src));
                 from.batch_with(down, &pack)?;
                 to.batch_with(up, &unpack)?;
             }

@@ -3,7 +3,7 @@
 use super::relay::Relay;
 use super::{Engine, Lease};
 use crate::backend::{Op, Place, Queue};
-use crate::layout::Walk;
+use crate::layout::{Axis, Walk, reach};
 use crate::plan::{COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, Means, Way};
 use crate::{Memory, Result, Route};
 use std::ops::Range;
@@ -201,7 +201,7 @@ impl Engine {
         }
         let mut means = self.means_for(means, walk, burst);
         if host.memory == Memory::Pageable {
-            self.recognise(host, || walk.reach(upload), &mut (0..0));
+            self.recognise(host, (at, walk.run, &walk.axes), upload, &mut (0..0));
             let unknown = host.memory == Memory::Pageable && walk.bytes() > means.slices;
             if unknown && self.backend.is_pinned(host.address(at)) {
                 // Another library's memory may have other addresses on the GPU, or none.
@@ -211,20 +211,33 @@ impl Engine {
         (src, dst, means)
     }
 
-    /// Marks a slice as pinned if all that a copy reaches of it is in one allocation of our pool.
-    /// `known` is the last such allocation.
+    /// Does [`recognise`](Self::recognise) for both sides of a walk.
+    #[inline]
+    pub(super) fn recognise_both(&self, src: &mut Place, dst: &mut Place, walk: &Walk) {
+        self.recognise(src, (walk.src, walk.run, &walk.axes), true, &mut (0..0));
+        self.recognise(dst, (walk.dst, walk.run, &walk.axes), false, &mut (0..0));
+    }
+
+    /// Marks a slice as pinned if all that a copy reaches of it is in one allocation of our pool, and
+    /// the device may touch that. `known` is the last such allocation.
     #[inline]
     pub(super) fn recognise(
         &self,
         slice: &mut Place,
-        reach: impl FnOnce() -> Range<isize>,
+        (at, run, axes): (isize, usize, &[Axis]),
+        source: bool,
         known: &mut Range<u64>,
     ) {
         if slice.memory != Memory::Pageable {
             return;
         }
-        let Range { start, end } = reach();
-        let reach = slice.address(start)..slice.address(end);
+        let bits =
+            || axes.iter().fold(slice.address(at) as usize | run, |all, it| all | it.dst as usize);
+        if !source && self.means.word > 1 && !bits().is_multiple_of(self.means.word) {
+            return;
+        }
+        let Range { start, end } = reach(run, axes, source);
+        let reach = slice.address(at + start)..slice.address(at + end);
         let is_in = |allocation: &Range<u64>| {
             allocation.start <= reach.start && reach.end <= allocation.end
         };

@@ -3,7 +3,6 @@
 use super::batch::{Batch, Piece};
 use super::feed::Feed;
 use crate::backend::{Op, Place, Span};
-use crate::layout::reach;
 use crate::plan::{Cell, FEW_PIECES, cut, is_scattered, next_table};
 use crate::{Memory, Result};
 
@@ -27,7 +26,11 @@ impl Feed<'_> {
     ) -> Result<usize> {
         let (engine, means) = (&self.track.engine, self.track.means);
         let many = batch.pieces.len() > FEW_PIECES;
-        let mut tabled = many && means.kernels && means.mapped && engine.backend.load_kernels()?;
+        let mut tabled = many
+            && means.tables
+            && means.kernels
+            && means.mapped
+            && engine.backend.load_kernels()?;
         let (mut table, mut spans) = (None::<Table>, Vec::new());
         // Neighbours tend to share their pinned allocation and their shape.
         let (mut known, mut shape, mut cells) = (0..0, None, Vec::new());
@@ -35,8 +38,8 @@ impl Feed<'_> {
         while let Some(&(mut piece)) = batch.pieces.get(next).filter(|_| self.room > spans.len()) {
             next += 1;
             let (run, axes) = (piece.run, batch.axes(&piece));
-            engine.recognise(&mut piece.src, || reach(run, axes, true), &mut known);
-            engine.recognise(&mut piece.dst, || reach(run, axes, false), &mut known);
+            engine.recognise(&mut piece.src, (0, run, axes), true, &mut known);
+            engine.recognise(&mut piece.dst, (0, run, axes), false, &mut known);
             let Piece { src, dst, .. } = piece;
             let upload = src.memory != Memory::Device;
             let needs_host = match (src.memory, dst.memory) {

@@ -33,6 +33,11 @@ pub(crate) struct Means {
     pub kernels: bool,
     /// Kernels reach pinned memory.
     pub mapped: bool,
+    /// Kernels follow addresses, so one of them can run a table of copies.
+    pub tables: bool,
+    /// It writes a part of a word of this many bytes by rewriting the word, so the host must not be
+    /// writing the rest.
+    pub word: usize,
     /// Device memory can be spared for staging.
     pub scratch: bool,
     /// Pinned memory can be spared for staging.
@@ -55,6 +60,8 @@ impl Means {
             host: false,
             kernels,
             mapped,
+            tables: true,
+            word: 1,
             scratch,
             ring,
             crew,

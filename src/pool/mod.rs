@@ -46,6 +46,10 @@ pub(crate) struct Pool {
     limit: usize,
     /// Growing first gives back what is cached beyond this.
     cache_limit: usize,
+    /// The most bytes in an allocation.
+    largest: usize,
+    /// Small blocks share allocations.
+    slabs: bool,
     /// To the shelves, its blocks are in use.
     front: Box<Front>,
     state: Mutex<State>,
@@ -69,7 +73,11 @@ type Guard<'a> = MutexGuard<'a, State>;
 impl Pool {
     pub fn new(memory: Memory, limit: usize, cache_limit: usize) -> Self {
         let (front, state, settled) = Default::default();
-        Self { memory, limit, cache_limit, front, state, settled }
+        Self { memory, limit, cache_limit, largest: usize::MAX, slabs: true, front, state, settled }
+    }
+
+    pub fn with_allocations(self, largest: usize, slabs: bool) -> Self {
+        Self { largest: largest - largest % GRAIN, slabs, ..self }
     }
 
     /// A block of at least `bytes` bytes, if one is at hand. That is above 0 and fits an `isize`.
@@ -83,6 +91,9 @@ impl Pool {
         let unique = kind == Kind::Registered;
         let (exact, class) = if unique { (bytes, bytes) } else { sizes(bytes).into_inner() };
         let mut state = lock(&self.state);
+        if exact > self.largest {
+            return Err(self.out_of_memory(bytes, &state));
+        }
         // Once the source has refused, keep no cache and ask for no more than is needed.
         let mut refused = false;
         loop {
@@ -96,8 +107,9 @@ impl Pool {
                 .held_in(kind, class)
                 .clamp(SLAB.0, SLAB.1)
                 .min(self.limit / MIN_SLABS);
-            let count = if class < UNSHARED && !unique { (slab / class).max(1) } else { 1 };
-            let (size, count) = if !refused && class * count <= free {
+            let count =
+                if class < UNSHARED && self.slabs && !unique { (slab / class).max(1) } else { 1 };
+            let (size, count) = if !refused && class * count <= free.min(self.largest) {
                 (class, count)
             } else if exact <= free {
                 (exact, 1)
@@ -200,7 +212,14 @@ impl Pool {
 
     fn out_of_memory(&self, requested: usize, state: &State) -> Error {
         let PoolStats { live, cached, limit, .. } = self.stats_of(state);
-        Error::OutOfMemory { memory: self.memory, requested, live, cached, limit }
+        Error::OutOfMemory {
+            memory: self.memory,
+            requested,
+            live,
+            cached,
+            limit,
+            largest: (requested > self.largest).then_some(self.largest),
+        }
     }
 
     fn evict<'a>(

@@ -1,7 +1,8 @@
 //! Lending a stream and buffers to other code, within the automatic order.
 
 use super::{Started, Stream};
-use crate::engine::Block;
+use crate::backend::Place;
+use crate::engine::{Block, Engine};
 use crate::order::Access;
 use crate::region::Region;
 use crate::sys::CUstream;
@@ -85,19 +86,20 @@ impl Stream {
 }
 
 impl<'a> Loan<'a> {
-    /// The raw stream, which is null on the CPU. A capture that starts on it ends within the loan.
+    /// The raw stream, which is null unless the device is CUDA's. A capture that starts on it ends within the loan.
     pub fn stream(&self) -> CUstream {
-        std::ptr::with_exposed_provenance_mut(self.stream.line.queue().0)
+        let raw = self.stream.engine().cuda().map_or(0, |_| self.stream.line.queue().0);
+        std::ptr::with_exposed_provenance_mut(raw)
     }
 
     /// The address of a view's first element. Work on the stream may read the view.
     pub fn read<T: Pod>(&mut self, view: View<'a, T>) -> Result<*const T> {
-        self.take(&view.region, Access::Read).map(<*mut T>::cast_const)
+        self.pointer(&view.region, Access::Read).map(<*mut T>::cast_const)
     }
 
     /// The address of a view's first element. Work on the stream may read and write the view.
     pub fn write<T: Pod>(&mut self, view: ViewMut<'a, T>) -> Result<*mut T> {
-        self.take(&view.region, Access::Write)
+        self.pointer(&view.region, Access::Write)
     }
 
     /// Launches a kernel on the stream. Each argument is a reference to the value of a parameter.
@@ -123,7 +125,17 @@ impl<'a> Loan<'a> {
         unsafe { engine.cuda()?.launch(module, self.stream(), grid, &mut params) }
     }
 
-    fn take<T>(&mut self, region: &Region<'a>, access: Access) -> Result<*mut T> {
+    fn pointer<T>(&mut self, region: &Region<'a>, access: Access) -> Result<*mut T> {
+        self.engine().check_pointers()?;
+        self.take::<T>(region, access).map(|first| first.pointer(0).cast())
+    }
+
+    pub(crate) fn engine(&self) -> &'a Engine {
+        self.stream.engine()
+    }
+
+    /// Notes the use, and returns the place of the first element.
+    pub(crate) fn take<T>(&mut self, region: &Region<'a>, access: Access) -> Result<Place> {
         let (operand, engine) = (self.stream.operand(region, access)?, self.stream.engine());
         if !engine.maps(region.place.memory) {
             return Err(Error::Unsupported {
@@ -134,7 +146,7 @@ impl<'a> Loan<'a> {
         self.stream.line.lead(&[operand])?;
         self.operands.push(operand);
         let first = if region.layout.is_empty() { 0 } else { region.layout.offset() };
-        Ok(region.place.pointer((first * size_of::<T>()) as isize).cast())
+        Ok(region.place.moved((first * size_of::<T>()) as isize))
     }
 
     fn close(&mut self) -> Result<()> {

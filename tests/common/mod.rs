@@ -2,6 +2,8 @@
 #![allow(dead_code)] // Each uses a part.
 
 pub mod fake;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 
 use pitchline::Layout;
 use std::env;

@@ -41,6 +41,14 @@ pub(crate) enum Target {
     Gpu {
         dma_only: bool,
     },
+    /// The first wgpu adapter. Unless it is `direct`, buffers are not mapped even where they could be.
+    #[cfg(feature = "wgpu")]
+    Wgpu {
+        direct: bool,
+    },
+    /// A GPU through CUDA, whose peer is a wgpu device.
+    #[cfg(feature = "wgpu")]
+    BesideWgpu,
 }
 
 impl Target {
@@ -49,6 +57,14 @@ impl Target {
             Self::Cpu => builder.cpu(),
             Self::Fake(_) => builder.cuda(0).unwrap(),
             Self::Gpu { dma_only } => builder.dma_only(dma_only).cuda(0).unwrap(),
+            #[cfg(feature = "wgpu")]
+            Self::BesideWgpu => builder.cuda(0).unwrap(),
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu { direct: true } => builder.wgpu(0).unwrap(),
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu { direct: false } => {
+                common::wgpu::adopt(builder, &common::wgpu::plain_device()).unwrap()
+            }
         }
     }
 
@@ -60,6 +76,10 @@ impl Target {
     fn peer(self) -> Device {
         match self {
             Self::Cpu => Device::cpu(),
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu { .. } | Self::BesideWgpu | FAKE_BESIDE_WGPU => {
+                Self::Wgpu { direct: false }.device()
+            }
             Self::Fake(config) if config.contains("gpus=2") => Device::cuda(1).unwrap(),
             _ => host::in_own_context(Device::builder().dma_only(self == GPU_DMA_ONLY)),
         }
@@ -75,7 +95,7 @@ impl Target {
         match self {
             Self::Fake(config) => with_fake(config, || case(self)),
             Self::Cpu => case(self),
-            Self::Gpu { .. } => {
+            _ => {
                 SHARE.set(Some(THE_GPU.read().unwrap_or_else(PoisonError::into_inner)));
                 case(self);
                 SHARE.take();
@@ -98,13 +118,15 @@ const FAKE_OLD: Target = Target::Fake("version=11040,max_pitch=4096,mapped=0,see
 const FAKE_WINDOWS: Target = Target::Fake("gpus=2,concurrent=0,peers=0,register=1,seed=4");
 const FAKE_BROKEN_PEERS: Target = Target::Fake("gpus=2,peers=2,seed=5");
 const FAKE_NO_COMPILER: Target = Target::Fake("gpus=2,ptx=221,seed=3");
+#[cfg(feature = "wgpu")]
+const FAKE_BESIDE_WGPU: Target = Target::Fake("seed=6");
 const GPU: Target = Target::Gpu { dma_only: false };
 const GPU_DMA_ONLY: Target = Target::Gpu { dma_only: true };
 
 /// A test for each case on each target.
 macro_rules! suite {
-    ($cases:tt on $($(#[$attribute:meta])? $name:ident = $target:expr),*) => {
-        $(mod $name { use super::*; suite!(@each $cases, $target, [$(#[$attribute])?]); })*
+    ($cases:tt on $($(#[cfg($cfg:meta)])? $([$attribute:meta])? $name:ident = $target:expr),*) => {
+        $($(#[cfg($cfg)])? mod $name { use super::*; suite!(@each $cases, $target, [$(#[$attribute])?]); })*
     };
     (@each [$($file:ident::$case:ident),*], $target:expr, $attributes:tt) => {
         $(suite!(@one $file::$case, $target, $attributes);)*
@@ -183,8 +205,10 @@ suite!([
     fake = FAKE,
     fake_old = FAKE_OLD,
     fake_no_compiler = FAKE_NO_COMPILER,
-    #[ignore = "needs a GPU"] gpu = GPU,
-    #[ignore = "needs a GPU"] gpu_dma_only = GPU_DMA_ONLY
+    [ignore = "needs a GPU"] gpu = GPU,
+    [ignore = "needs a GPU"] gpu_dma_only = GPU_DMA_ONLY,
+    #[cfg(feature = "wgpu")] [ignore = "needs an adapter"] adapter = Target::Wgpu { direct: true },
+    #[cfg(feature = "wgpu")] [ignore = "needs an adapter"] adapter_adopted = Target::Wgpu { direct: false }
 );
 
 suite!([
@@ -192,10 +216,7 @@ suite!([
     managed::data_survives_each_move,
     managed::advice_reads_back,
     managed::bad_arguments_lose_nothing,
-    pinning::random_pinned_copies,
-    pinning::memory_is_given_back,
-    pinning::dropped_registrations_are_bounded,
-    pinning::ranges_are_pinned_once,
+    pinning::random_mapped_copies,
     pinning::a_read_only_file,
     pinning::write_combined_memory,
     pinning::chosen_alignments,
@@ -208,12 +229,31 @@ suite!([
     fake_old_memory = FAKE_OLD,
     fake_no_compiler_memory = FAKE_NO_COMPILER,
     fake_windows_memory = FAKE_WINDOWS,
-    #[ignore = "needs a GPU"] gpu_memory = GPU,
-    #[ignore = "needs a GPU"] gpu_dma_only_memory = GPU_DMA_ONLY
+    [ignore = "needs a GPU"] gpu_memory = GPU,
+    [ignore = "needs a GPU"] gpu_dma_only_memory = GPU_DMA_ONLY,
+    #[cfg(feature = "wgpu")] [ignore = "needs an adapter"] adapter_memory = Target::Wgpu { direct: true },
+    #[cfg(feature = "wgpu")] [ignore = "needs an adapter"] adapter_adopted_memory = Target::Wgpu { direct: false }
+);
+
+suite!([
+    pinning::random_registered_copies,
+    pinning::memory_is_given_back,
+    pinning::dropped_registrations_are_bounded,
+    pinning::ranges_are_pinned_once
+] on
+    cpu_registered = Target::Cpu,
+    fake_registered = FAKE,
+    fake_old_registered = FAKE_OLD,
+    fake_no_compiler_registered = FAKE_NO_COMPILER,
+    fake_windows_registered = FAKE_WINDOWS,
+    [ignore = "needs a GPU"] gpu_registered = GPU,
+    [ignore = "needs a GPU"] gpu_dma_only_registered = GPU_DMA_ONLY
 );
 
 suite!([peers::random_peer_copies, peers::random_peer_blocks, peers::order_holds_across_devices] on
-    fake_broken_peers = FAKE_BROKEN_PEERS
+    fake_broken_peers = FAKE_BROKEN_PEERS,
+    #[cfg(feature = "wgpu")] [ignore = "needs an adapter"] adapter_beside_fake = FAKE_BESIDE_WGPU,
+    #[cfg(feature = "wgpu")] [ignore = "needs a GPU"] gpu_beside_wgpu = Target::BesideWgpu
 );
 
 suite!([
@@ -237,7 +277,7 @@ suite!([
     exchange::a_consumer_may_free_in_stream_order
 ] on
     fake_contexts = FAKE,
-    #[ignore = "needs a GPU"] gpu_contexts = GPU
+    [ignore = "needs a GPU"] gpu_contexts = GPU
 );
 
 suite!([
@@ -256,20 +296,20 @@ suite!([
     cpu_guest = Target::Cpu,
     fake_guest = FAKE,
     fake_old_guest = FAKE_OLD,
-    #[ignore = "needs a GPU"] gpu_guest = GPU
+    [ignore = "needs a GPU"] gpu_guest = GPU
 );
 
 #[cfg(unix)]
 suite!([contexts::a_forked_child_is_refused] on
     fake_fork = FAKE,
-    #[ignore = "needs a GPU"] gpu_fork = GPU
+    [ignore = "needs a GPU"] gpu_fork = GPU
 );
 
 suite!([large::beyond_32_bits, large::ten_gib_through_the_ring] on
-    #[ignore = "needs 11 GiB"] cpu_large = Target::Cpu,
-    #[ignore = "needs 11 GiB"] fake_large = FAKE,
-    #[ignore = "needs a GPU"] gpu_large = GPU,
-    #[ignore = "needs a GPU"] gpu_dma_only_large = GPU_DMA_ONLY
+    [ignore = "needs 11 GiB"] cpu_large = Target::Cpu,
+    [ignore = "needs 11 GiB"] fake_large = FAKE,
+    [ignore = "needs a GPU"] gpu_large = GPU,
+    [ignore = "needs a GPU"] gpu_dma_only_large = GPU_DMA_ONLY
 );
 
 #[test]

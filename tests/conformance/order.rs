@@ -17,8 +17,8 @@ impl Stall {
     pub fn new(target: Target, device: &Device, stream: &Stream) -> Self {
         let (len, copies) = match target {
             Target::Fake(_) => (1, 0),
-            Target::Cpu => (16 * MIB, 20),
             Target::Gpu { .. } => (128 * MIB, 40),
+            _ => (16 * MIB, 20),
         };
         let (mut buffer, source) =
             (device.zeros::<u8>(len).unwrap(), Arc::new(device.pinned(len).unwrap()));

@@ -41,7 +41,12 @@ pub fn order_holds_across_devices(target: Target) {
         a.zero(&mut here.as_view_mut()).unwrap();
         let read = b.read(&there.as_view()).unwrap();
         let back = a.to_buffer(&there.as_view()).unwrap();
+        let (first, last) =
+            (a.event().unwrap(), b.wait_for(&a.event().unwrap()).and_then(|()| b.event()).unwrap());
+        a.wait_for(&last).unwrap();
         drop((here, there, stall));
+        last.wait().unwrap();
+        assert!(first.is_done());
         assert!(*read.wait().unwrap() == expected);
         assert!(back.wait().unwrap().to_vec().unwrap() == expected);
     }

@@ -20,10 +20,13 @@ fn goes_straight(device: &Device, data: &View<'_, u32>) -> bool {
     straight
 }
 
-pub fn random_pinned_copies(target: Target) {
+pub fn random_registered_copies(target: Target) {
     let registered = [(0, REGISTERED), (REGISTERED, 0)];
     sweep!(copy, target, 0..40, 0..21, &registered);
     sweep!(blocks, target, 100..116, 0..20, &registered);
+}
+
+pub fn random_mapped_copies(target: Target) {
     let device = target.device();
     if !device.info().capabilities.contains(Capabilities::MAPPING) {
         return assert_error!(

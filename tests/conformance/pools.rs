@@ -90,7 +90,14 @@ pub fn the_cache_makes_way(target: Target) {
     drop([10; 10].map(|mib| pin(mib).unwrap()));
     let sixty = pin(60).unwrap();
     let (requested, live, cached, limit) = (200 * MIB, 60 * MIB, 40 * MIB, 100 * MIB);
-    let refusal = Error::OutOfMemory { memory: Memory::Pinned, requested, live, cached, limit };
+    let refusal = Error::OutOfMemory {
+        memory: Memory::Pinned,
+        requested,
+        live,
+        cached,
+        limit,
+        largest: None,
+    };
     assert_eq!(pin(200).unwrap_err(), refusal);
     drop(sixty);
     // Rounding never causes a refusal.

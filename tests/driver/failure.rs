@@ -70,7 +70,7 @@ fn an_unknown_error_from_a_wait_loses_the_device() {
             let ledger = fake::ledger();
             fake::fail(0, 0);
             assert_eq!(ledger.pending, 0, "work outlived call {nth}");
-            if let Err(Error::DeviceLost(error)) = result {
+            if let Err(Error::DeviceLost(Some(error))) = result {
                 assert_eq!((error.call, error.status.0), ("cuStreamSynchronize", 999));
                 assert_eq!(tour(&mut device), result);
                 lost += 1;
@@ -145,7 +145,7 @@ fn a_fatal_error_stays_reported() {
             let buffers = [0; 10].map(|_| device.upload(&counting(100)).unwrap());
             fake::fail(3, status);
             let first = buffers[0].to_vec().unwrap_err();
-            assert!(matches!(first, Error::DeviceLost(error) if error.status.0 == status));
+            assert!(matches!(first, Error::DeviceLost(Some(error)) if error.status.0 == status));
             assert_eq!(buffers[1].read().unwrap_err(), first);
             assert_eq!(device.pinned::<u8>(1).unwrap_err(), first);
             assert_eq!(device.warm_up().unwrap_err(), first);

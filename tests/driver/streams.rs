@@ -138,7 +138,7 @@ fn an_unexplained_error_from_work_in_flight_yields_no_data() {
         let read = device.stream().unwrap().read(&buffer.as_view()).unwrap();
         // The first two bind the context.
         fake::fail(3, 999);
-        assert_error!(read.wait(), Error::DeviceLost(error) if error.status.0 == 999);
+        assert_error!(read.wait(), Error::DeviceLost(Some(error)) if error.status.0 == 999);
     });
 }
 
