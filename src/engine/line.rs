@@ -215,7 +215,8 @@ impl Line {
             return Ok(None);
         }
         let fence = Flight::issued(self.next_id(state), feed.beacon(&self.track)?);
-        let calls = (room - feed.room).max(1);
+        let weight = work.bytes() / (self.track.means.queued_bytes / QUEUED_CALLS);
+        let calls = (room - feed.room).max(weight).max(1);
         state.backlog.push_back((fence.clone(), calls));
         state.calls += calls;
         needs.follow(&fence);

@@ -14,6 +14,8 @@ pub(crate) use describe::Outline;
 pub(crate) use dma::Dma;
 pub(crate) use pieces::{cut, is_scattered, next_table};
 pub(crate) use sample::sample;
+#[cfg(feature = "wgpu")]
+pub(crate) use tuning::QUEUED_BYTES;
 pub(crate) use tuning::{
     COLD_BYTES, CREW_BYTES, DRIVER_STAGED_BYTES, FEW_PIECES, INLINE_BYTES, LANES, QUEUED_CALLS,
     SAMPLE_BYTES, STAGING, SUSTAINED_BYTES,
@@ -38,6 +40,8 @@ pub(crate) struct Means {
     /// It writes a part of a word of this many bytes by rewriting the word, so the host must not be
     /// writing the rest.
     pub word: usize,
+    /// The bytes that a stream keeps queued. They are few where other work cannot pass them.
+    pub queued_bytes: usize,
     /// Device memory can be spared for staging.
     pub scratch: bool,
     /// Pinned memory can be spared for staging.
@@ -62,6 +66,7 @@ impl Means {
             mapped,
             tables: true,
             word: 1,
+            queued_bytes: usize::MAX,
             scratch,
             ring,
             crew,

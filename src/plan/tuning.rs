@@ -40,6 +40,10 @@ pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);
 pub(crate) const INLINE_BYTES: usize = 64 * KIB;
 /// The calls that a stream keeps queued. With about four times as many, the driver would block.
 pub(crate) const QUEUED_CALLS: usize = 256;
+/// The bytes that it keeps queued on a device with one queue: hardware, and software, whose driver makes
+/// each submission wait for the last.
+#[cfg(feature = "wgpu")]
+pub(crate) const QUEUED_BYTES: [usize; 2] = [64 * MIB, 256 * KIB];
 
 /// The most bytes that an estimate copies at once.
 pub(crate) const SAMPLE_BYTES: usize = 32 * MIB;

@@ -26,7 +26,7 @@ pub(super) struct Gpu {
     pub info: DeviceInfo,
     pub limits: wgpu::Limits,
     pub birth: Birth,
-    software: bool,
+    pub software: bool,
     /// A submission that is known to be done.
     done: AtomicU64,
 }

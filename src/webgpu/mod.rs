@@ -16,7 +16,7 @@ pub(crate) use discover::{adopt, enumerate, open, open_hardware};
 
 use crate::backend::{Backend, Domain, Marker, Op, Place, Queue};
 use crate::memory::Kind;
-use crate::plan::Means;
+use crate::plan::{Means, QUEUED_BYTES};
 use crate::{DeviceInfo, Result};
 use clock::Clock;
 use gpu::Gpu;
@@ -102,7 +102,8 @@ impl Backend for Wgpu {
     }
 
     fn means(&self) -> Means {
-        Means { tables: false, word: WORD, ..Means::all(isize::MAX as usize) }
+        let queued_bytes = QUEUED_BYTES[usize::from(self.0.software)];
+        Means { tables: false, word: WORD, queued_bytes, ..Means::all(isize::MAX as usize) }
     }
 
     fn load_kernels(&self) -> Result<bool> {

@@ -27,7 +27,7 @@ pub fn plain_device() -> (Device, Queue) {
     static DEVICE: LazyLock<(Device, Queue)> = LazyLock::new(|| {
         device_with(Limits {
             max_storage_buffer_binding_size: 1 << 20,
-            max_buffer_size: 1 << 30,
+            max_buffer_size: 3 << 29,
             ..Limits::default()
         })
     });

@@ -85,6 +85,15 @@ impl Target {
         }
     }
 
+    /// Whether the host reaches its buffers: the CPU's, and those of an adapter that shares memory.
+    fn is_in_host_memory(self) -> bool {
+        #[cfg(feature = "wgpu")]
+        if self == (Self::Wgpu { direct: true }) {
+            return self.device().info().capabilities.contains(pitchline::Capabilities::INTEGRATED);
+        }
+        self == Self::Cpu
+    }
+
     /// Differs between the fake's configurations.
     fn seed(self) -> u64 {
         let Self::Fake(config) = self else { return 0 };

@@ -121,7 +121,7 @@ pub fn bad_arguments_lose_nothing(target: Target) {
     assert_error!(device.managed::<()>(1), Error::ZeroSizedElement(_));
     assert_error!(device.managed::<u64>(usize::MAX), Error::Overflow(_));
     assert!(allocate::<u32>(&device, 0).host().unwrap().is_empty());
-    if !device.is_cpu() {
+    if let DeviceId::Cuda(_) = device.info().id {
         let unknown = DeviceId::Cuda(99);
         assert_error!(
             managed.advise(.., Advice::AccessedBy(unknown)),

@@ -18,7 +18,8 @@ impl Stall {
         let (len, copies) = match target {
             Target::Fake(_) => (1, 0),
             Target::Gpu { .. } => (128 * MIB, 40),
-            _ => (16 * MIB, 20),
+            _ if target.is_in_host_memory() => (16 * MIB, 20),
+            _ => (32 * MIB, 40),
         };
         let (mut buffer, source) =
             (device.zeros::<u8>(len).unwrap(), Arc::new(device.pinned(len).unwrap()));

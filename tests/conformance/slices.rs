@@ -61,6 +61,8 @@ pub fn adopting_and_lending(target: Target) {
         buffer.as_mut_slice().unwrap()[2] = 9;
         assert_eq!(buffer.try_clone().unwrap().as_slice().unwrap()[..4], [7, 8, 9, 3]);
         assert_eq!(device.zeros::<u64>(0).unwrap().as_slice().unwrap(), []);
+    } else if target.is_in_host_memory() {
+        assert_eq!(buffer.as_slice().unwrap()[..3], [7, 8, 2]);
     } else {
         assert_error!(buffer.as_slice(), Error::NotOnHost(_));
         assert_error!(buffer.as_mut_slice(), Error::NotOnHost(_));
@@ -108,7 +110,11 @@ pub fn bursts(target: Target) {
             buffer.read_into(out).unwrap();
         }
         assert!(outs.iter().enumerate().all(|(skip, out)| *out == data[skip..][..len]));
-        assert_eq!(device.stats().pinned.cached > 0, !device.is_cpu(), "the ring is used");
+        assert_eq!(
+            device.stats().pinned.cached > 0,
+            !target.is_in_host_memory(),
+            "the ring is used"
+        );
     }
 }
 

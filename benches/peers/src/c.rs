@@ -93,14 +93,19 @@ pub fn measure<T: Pod + PartialEq>(
             let [rust, c] = [0, 1].map(|i| times[i].1 / f64::from(repeats));
             table.add_all(call, &case.name, vec![("pitchline", rust), ("C", c), ("ns more", c)]);
         };
-        let view = || buffer.view(Layout::new(shape, layout.strides(), layout.offset()).unwrap()).unwrap();
+        let view =
+            || buffer.view(Layout::new(shape, layout.strides(), layout.offset()).unwrap()).unwrap();
         let flat = || Layout::dense(shape).unwrap();
         race("read", &mut || drop(view().read().unwrap()), &mut |result| {
             ok((c.read)(&src, result));
             (c.buffer_free)(*result);
         });
-        race("read_into", &mut || view().read_into(&mut slice).unwrap(), &mut |_| ok((c.copy)(&host, &src)));
-        let rust = &mut || stream.copy(&mut dense.view_mut(flat()).unwrap(), &view()).unwrap().wait().unwrap();
+        race("read_into", &mut || view().read_into(&mut slice).unwrap(), &mut |_| {
+            ok((c.copy)(&host, &src))
+        });
+        let rust = &mut || {
+            stream.copy(&mut dense.view_mut(flat()).unwrap(), &view()).unwrap().wait().unwrap()
+        };
         race("stream copy", rust, &mut |pending| {
             ok((c.copy_async)(line, &dst, &src, pending));
             ok((c.pending_wait)(*pending));

@@ -15,6 +15,7 @@ mod table;
 mod timer;
 #[path = "../../views/mod.rs"]
 mod views;
+mod wgpu;
 
 use clap::Parser;
 use pitchline::{Device, Layout, Pod, View, ViewMut};
@@ -55,6 +56,9 @@ struct Options {
     /// Time the C interface in this shared library instead, and on a GPU its Python binding.
     #[arg(long, conflicts_with_all = ["callers", "streams", "contexts"])]
     library: Option<String>,
+    /// Time the first wgpu adapter beside wgpu's usual idiom instead.
+    #[arg(long, conflicts_with_all = ["cpu", "callers", "streams", "contexts", "library"])]
+    wgpu: bool,
     /// Leave out PyTorch and CuPy.
     #[arg(long)]
     no_python: bool,
@@ -103,7 +107,13 @@ fn main() -> Result<()> {
     let mut timer = Timer::new(options.idle);
     let mut table = Table::new(options.calls.clone());
 
-    let device = if options.cpu { Device::cpu() } else { Device::cuda(0)? };
+    let device = Device::builder().named(if options.cpu {
+        "cpu"
+    } else if options.wgpu {
+        "wgpu:0"
+    } else {
+        "cuda:0"
+    })?;
     let cores = std::thread::available_parallelism()?.get();
     println!("{device}, {cores} cores; median microseconds; every result verified");
     if let Some(library) = &options.library {
@@ -115,6 +125,12 @@ fn main() -> Result<()> {
         if !options.cpu && !options.no_python {
             let calls = ["from Python", "import", "export"].map(String::from);
             python::measure(&cases, &calls, options.idle, library, &mut table)?;
+        }
+    } else if options.wgpu {
+        for case in &cases {
+            use wgpu::measure;
+            with_element!(case, measure(&device, case, &mut timer, &mut table))?;
+            device.trim();
         }
     } else if options.cpu {
         let pool = threadteam::Pool::builder().threads(cores).build()?;
