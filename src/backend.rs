@@ -179,8 +179,10 @@ pub(crate) trait Backend: Any + Send + Sync {
         true
     }
 
-    /// Whether anyone in the process has pinned this host address.
-    fn is_pinned(&self, address: u64) -> bool;
+    /// If anyone in the process has pinned this host address, a number for the range that they did.
+    fn pinned_range(&self, _address: u64) -> Option<u64> {
+        None
+    }
 
     /// Runs a user's `body` with this thread set up to call the device's driver.
     fn enter(&self, body: &mut dyn FnMut()) -> Result<()> {
@@ -197,6 +199,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     }
 
     /// Makes what its user has submitted so far a part of `queue`. That may have written `places`.
+    /// If this fails, that work is over.
     ///
     /// # Safety
     /// `queue` is this back end's.

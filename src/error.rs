@@ -166,7 +166,7 @@ impl Error {
 
 impl From<CallError> for Error {
     fn from(error: CallError) -> Self {
-        if error.status.is_fatal() { Self::DeviceLost(Some(error)) } else { Self::Driver(error) }
+        if error.is_fatal() { Self::DeviceLost(Some(error)) } else { Self::Driver(error) }
     }
 }
 

@@ -75,6 +75,8 @@ pub fn shutdown() {
         return;
     }
     crate::strided::dismiss();
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = ending().map(|_| lock(&TURN));
     for threads in ending().into_iter().cycle().take(ROUNDS) {
         let mut threads = std::mem::take(&mut *lock(threads));
         threads.iter_mut().filter_map(|thread| thread.dismiss.take()).for_each(|dismiss| dismiss());
@@ -86,6 +88,8 @@ pub fn shutdown() {
 ///
 /// A host calls this before it tears down what owners use, such as an interpreter.
 pub fn shutdown_for_exit() {
+    shutdown();
     EXITING.store(true, SeqCst);
+    // One may have been on its way out just then.
     shutdown();
 }

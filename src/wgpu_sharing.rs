@@ -21,7 +21,10 @@ impl DeviceBuilder {
         self.adapter(Some(ordinal))
     }
 
-    /// The user's own wgpu device, with its queue. Its callbacks and handlers are left as they are.
+    /// The user's own wgpu device, with its queue. Its handlers are left as they are.
+    ///
+    /// wgpu runs the callbacks of mappings and submissions wherever the device is polled, and so in our
+    /// calls and on our threads. There, their calls of this crate fail, and their errors are ours.
     ///
     /// Events have times if it has `TIMESTAMP_QUERY`. On an adapter that shares the host's memory,
     /// buffers are mapped directly if it has `MAPPABLE_PRIMARY_BUFFERS`.

@@ -71,6 +71,7 @@ impl CUresult {
     pub const CUDA_ERROR_NOT_FOUND: CUresult = CUresult(500);
     pub const CUDA_ERROR_NOT_READY: CUresult = CUresult(600);
     pub const CUDA_ERROR_ILLEGAL_ADDRESS: CUresult = CUresult(700);
+    pub const CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: CUresult = CUresult(701);
     pub const CUDA_ERROR_LAUNCH_TIMEOUT: CUresult = CUresult(702);
     pub const CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED: CUresult = CUresult(704);
     pub const CUDA_ERROR_CONTEXT_IS_DESTROYED: CUresult = CUresult(709);
@@ -115,6 +116,9 @@ impl CUdevice_attribute {
     pub const CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: CUdevice_attribute = CUdevice_attribute(
         41,
     );
+    pub const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: CUdevice_attribute = CUdevice_attribute(
+        75,
+    );
     pub const CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: CUdevice_attribute = CUdevice_attribute(
         83,
     );
@@ -154,6 +158,9 @@ impl CUpointer_attribute {
     );
     pub const CU_POINTER_ATTRIBUTE_DEVICE_POINTER: CUpointer_attribute = CUpointer_attribute(
         3,
+    );
+    pub const CU_POINTER_ATTRIBUTE_BUFFER_ID: CUpointer_attribute = CUpointer_attribute(
+        7,
     );
     pub const CU_POINTER_ATTRIBUTE_IS_MANAGED: CUpointer_attribute = CUpointer_attribute(
         8,

@@ -14,6 +14,7 @@ pub struct Driver {
     api: Api,
     path: PathBuf,
     version: i32,
+    passed_over: Vec<Attempt>,
     _library: libloading::Library,
 }
 
@@ -60,7 +61,7 @@ fn find() -> Result<Driver, LoadError> {
     let mut attempts = Vec::new();
     for path in search::candidates() {
         let attempt = match open(path) {
-            Ok(driver) => return Ok(driver),
+            Ok(driver) => return Ok(Driver { passed_over: attempts, ..driver }),
             Err(attempt) => attempt,
         };
         let last = attempt.failure.is_from_a_driver();
@@ -84,7 +85,9 @@ fn open(path: PathBuf) -> Result<Driver, Attempt> {
     // SAFETY: a library of this name has the driver's ABI, and `Driver` keeps it loaded.
     let api = unsafe { Api::resolve(&library) };
     match initialise(&api) {
-        Ok(version) => Ok(Driver { api, path, version, _library: library }),
+        Ok(version) => {
+            Ok(Driver { api, path, version, passed_over: Vec::new(), _library: library })
+        }
         Err(failure) => {
             if failure.is_from_a_driver() {
                 // It may have started threads or registered exit handlers.
@@ -112,6 +115,11 @@ impl Driver {
     /// The library's file.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The libraries that were tried before it.
+    pub fn passed_over(&self) -> &[Attempt] {
+        &self.passed_over
     }
 
     /// The newest CUDA version it supports, as 1000 × major + 10 × minor.

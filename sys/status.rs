@@ -47,6 +47,8 @@ statuses! {
         => "this GPU cannot reach the other's memory",
     false: CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED | CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
         => "that was done before",
+    false: CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+        => "the kernel has too many threads for its registers, or the wrong arguments",
     false: CUDA_ERROR_NOT_READY => "the work has not finished",
     false: CUDA_ERROR_NOT_SUPPORTED => "this driver or GPU does not have the feature",
     false: CUDA_ERROR_SYSTEM_NOT_READY
@@ -57,7 +59,8 @@ statuses! {
         => "this GPU cannot use the forward-compatibility package; remove cuda-compat",
     false: CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED | CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
         | CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => "the call conflicts with a graph capture",
-    false: CUDA_ERROR_UNKNOWN => "an internal driver error; reload the nvidia-uvm module or reboot",
+    false: CUDA_ERROR_UNKNOWN
+        => "a prohibited GPU or a driver fault; check the compute mode, reload nvidia-uvm or reboot",
     true: CUDA_ERROR_DEINITIALIZED => "the driver is shutting down with the process",
     true: CUDA_ERROR_CONTEXT_IS_DESTROYED => "other code in this process reset the GPU's context",
     true: CUDA_ERROR_ECC_UNCORRECTABLE | CUDA_ERROR_CONTAINED | CUDA_ERROR_ILLEGAL_ADDRESS
@@ -68,12 +71,23 @@ statuses! {
         | CUDA_ERROR_EXTERNAL_DEVICE => "work on the GPU faulted; restart the process",
 }
 
-impl CUresult {
+impl CallError {
     /// Whether the context is unusable from now on.
     pub fn is_fatal(self) -> bool {
-        self.facts().is_some_and(|(_, _, fatal)| fatal)
+        // These can fail that way by themselves. If it was the GPU's work, the next call says so too.
+        let alone = [
+            "cuMemAlloc_v2",
+            "cuMemHostAlloc",
+            "cuMemHostRegister_v2",
+            "cuStreamCreateWithPriority",
+        ];
+        let excused =
+            self.status == CUresult::CUDA_ERROR_EXTERNAL_DEVICE && alone.contains(&self.call);
+        !excused && self.status.facts().is_some_and(|(_, _, fatal)| fatal)
     }
+}
 
+impl CUresult {
     /// Whether it tells nothing of what went wrong.
     pub(crate) fn is_unexplained(self) -> bool {
         self == Self::CUDA_ERROR_UNKNOWN || self.facts().is_none()

@@ -272,6 +272,39 @@ fn a_lost_device_is_an_error() {
     assert!(*pinned == counting(4 * MIB));
 }
 
+#[test]
+fn a_loss_may_come_in_the_middle_of_a_batch() {
+    let theirs = device_with(Limits::default());
+    let device = adopted(&theirs);
+    let buffer = device.upload(&[5u8; 3000]).unwrap();
+    let views = Vec::from_iter((0..1000).map(|i| buffer.slice(3 * i..3 * i + 1).unwrap()));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            theirs.0.destroy();
+        });
+        let error = std::iter::repeat_with(|| device.read_many(&views)).find_map(Result::err);
+        assert_eq!(error, Some(Error::DeviceLost(None)));
+    });
+}
+
+#[test]
+fn a_users_callback_may_panic_or_call_back() {
+    let theirs = device_with(Limits::default());
+    let device = adopted(&theirs);
+    let (buffer, (sender, receiver)) =
+        (device.upload(&counting(MIB)).unwrap(), std::sync::mpsc::channel());
+    let again = device.clone();
+    theirs.1.on_submitted_work_done(move || {
+        sender.send(again.zeros::<u8>(1)).unwrap();
+        std::panic::resume_unwind(Box::new(()))
+    });
+    let first = buffer.to_vec();
+    assert!(matches!(first, Err(Error::Wgpu(_))) || first == Ok(counting(MIB)));
+    assert_error!(receiver.recv().unwrap(), Error::Wgpu(text) if text.contains("callbacks"));
+    assert!(buffer.to_vec() == Ok(counting(MIB)));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_forked_child_is_refused() {

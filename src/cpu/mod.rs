@@ -67,10 +67,6 @@ impl Backend for Cpu {
         }
     }
 
-    fn is_pinned(&self, _: u64) -> bool {
-        false
-    }
-
     fn create_queue(&self, _: u8) -> Result<Queue> {
         Ok(Queue::HOST)
     }

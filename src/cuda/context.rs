@@ -95,12 +95,12 @@ impl Context {
         let (_bound, mut retries) = (self.bind(), 0..RETRIES);
         loop {
             match ask(self.gpu.driver) {
-                // A capture has begun beside the legacy stream, where we have only an event.
+                // A capture has begun beside the legacy stream, which cannot be asked until that ends.
                 Err(error) if error.status == CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => {
-                    return Err(Error::Capturing);
+                    std::thread::sleep(std::time::Duration::from_millis(1));
                 }
                 // A fatal error has stopped all work. After any other, it may still be running.
-                Err(error) if !error.status.is_fatal() && retries.next().is_some() => {
+                Err(error) if !error.is_fatal() && retries.next().is_some() => {
                     // If it may be the work's own, other queues may have taken its bytes on.
                     if error.status.is_unexplained() {
                         self.lose(error);
@@ -115,7 +115,7 @@ impl Context {
     fn report(&self, error: CallError) -> Error {
         match error.status {
             CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => Error::Capturing,
-            status if status.is_fatal() => self.lose(error),
+            _ if error.is_fatal() => self.lose(error),
             _ => Error::Driver(error),
         }
     }

@@ -128,6 +128,14 @@ impl Gpu {
         Ok(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED)? > 0)
     }
 
+    /// Peer access promises nothing unless both have unified addressing, and are of one generation.
+    pub fn may_peer_with(&self, other: &Self) -> Result<bool> {
+        let both =
+            |attribute| Ok::<_, Error>([self.attribute(attribute)?, other.attribute(attribute)?]);
+        let [ours, theirs] = both(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok(ours == theirs && !both(Attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)?.contains(&0))
+    }
+
     pub fn max_pitch(&self) -> Result<usize> {
         self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)
     }

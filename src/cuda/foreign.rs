@@ -1,5 +1,6 @@
 //! What the driver knows of other libraries' pointers and streams.
 
+use super::context::Bound;
 use super::discover::{Gpu, driver};
 use super::{Cuda, stream};
 use crate::backend::Queue;
@@ -17,17 +18,25 @@ pub(super) struct Pointer {
     context: CUcontext,
     managed: u32,
     ordinal: i32,
+    /// Differs between allocations, and between registrations.
+    pub id: u64,
     /// What kernels of the current context know it by.
     pub on_device: CUdeviceptr,
 }
 
 impl Pointer {
-    pub fn at(driver: &Api, address: u64) -> std::result::Result<Self, CallError> {
+    pub fn at(driver: &Bound<'_>, address: u64) -> std::result::Result<Self, CallError> {
+        Self::ask(driver, address, true)
+    }
+
+    /// Only `on_device` needs a context to be `bound`.
+    fn ask(driver: &Api, address: u64, bound: bool) -> std::result::Result<Self, CallError> {
         let mut it = Self {
             memory: CUmemorytype(0),
             context: null_mut(),
             managed: 0,
             ordinal: 0,
+            id: 0,
             on_device: 0,
         };
         let mut names = [
@@ -35,6 +44,7 @@ impl Pointer {
             Attribute::CU_POINTER_ATTRIBUTE_CONTEXT,
             Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
             Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID,
             Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
         ];
         let mut values = [
@@ -42,12 +52,13 @@ impl Pointer {
             (&raw mut it.context).cast(),
             (&raw mut it.managed).cast(),
             (&raw mut it.ordinal).cast(),
+            (&raw mut it.id).cast(),
             (&raw mut it.on_device).cast(),
         ];
         // SAFETY: the pointers are to locals, and each value has its attribute's type.
         unsafe {
             driver.cuPointerGetAttributes(
-                names.len() as u32,
+                names.len() as u32 - u32::from(!bound),
                 names.as_mut_ptr(),
                 values.as_mut_ptr(),
                 address,
@@ -66,7 +77,7 @@ impl Pointer {
 pub(crate) fn locate(address: u64) -> Result<DeviceId> {
     match driver() {
         Err(Error::Load(_)) => Ok(DeviceId::Cpu),
-        driver => Ok(Pointer::at(driver?, address)?.device()),
+        driver => Ok(Pointer::ask(driver?, address, false)?.device()),
     }
 }
 
@@ -103,7 +114,7 @@ impl Cuda {
             if context == self.context.raw {
                 return self.check_capture(queue).map(|()| queue);
             }
-            super::context::Bound::to(driver()?, context)?.cuCtxGetDevice(&mut handle)?;
+            Bound::to(driver()?, context)?.cuCtxGetDevice(&mut handle)?;
         }
         Err(Error::WrongDevice { found: Gpu::with_handle(handle)?.id(), expected: self.info.id })
     }

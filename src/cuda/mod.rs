@@ -97,7 +97,11 @@ impl Backend for Cuda {
 
     fn connect(&self, peer: &dyn Backend) -> Result<bool> {
         let DeviceId::Cuda(ordinal) = peer.info().id else { return Ok(false) };
-        let (ours, theirs) = (self.context.gpu.handle, Gpu::find(ordinal)?.handle);
+        let (near, far) = (&self.context.gpu, Gpu::find(ordinal)?);
+        if !near.may_peer_with(&far)? {
+            return Ok(false);
+        }
+        let (ours, theirs) = (near.handle, far.handle);
         // The question is one about two GPUs. Two contexts of one GPU can only try.
         let mut can = i32::from(ours == theirs);
         // SAFETY: the context is bound, the pointer is to a local, and the peer keeps its context.
@@ -181,9 +185,9 @@ impl Backend for Cuda {
         }
     }
 
-    fn is_pinned(&self, address: u64) -> bool {
+    fn pinned_range(&self, address: u64) -> Option<u64> {
         let pointer = self.context.call(|driver| Pointer::at(driver, address));
-        pointer.is_ok_and(|pointer| pointer.memory == CUmemorytype::CU_MEMORYTYPE_HOST)
+        pointer.ok().filter(|it| it.memory == CUmemorytype::CU_MEMORYTYPE_HOST).map(|it| it.id)
     }
 
     fn enter(&self, body: &mut dyn FnMut()) -> Result<()> {

@@ -60,9 +60,10 @@ impl Engine {
         for (place, source) in ends.iter_mut().zip([true, false]) {
             let reach = walk.reach(source);
             if place.memory == Memory::Pageable {
-                let is_pinned = |at| self.backend.is_pinned(place.address(at));
-                if !is_pinned(reach.start) || !is_pinned(reach.end - 1) {
-                    return Err(Error::NotPreparable("its host memory is not pinned"));
+                let [first, last] = [reach.start, reach.end - 1]
+                    .map(|at| self.backend.pinned_range(place.address(at)));
+                if first.is_none() || first != last {
+                    return Err(Error::NotPreparable("its host memory is not pinned as one range"));
                 }
                 // Another library's memory may have other addresses on the GPU, or none.
                 (place.memory, means.mapped) = (Memory::Pinned, false);

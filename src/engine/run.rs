@@ -203,7 +203,7 @@ impl Engine {
         if host.memory == Memory::Pageable {
             self.recognise(host, (at, walk.run, &walk.axes), upload, &mut (0..0));
             let unknown = host.memory == Memory::Pageable && walk.bytes() > means.slices;
-            if unknown && self.backend.is_pinned(host.address(at)) {
+            if unknown && self.backend.pinned_range(host.address(at)).is_some() {
                 // Another library's memory may have other addresses on the GPU, or none.
                 (host.memory, means.mapped) = (Memory::Pinned, false);
             }

@@ -20,6 +20,15 @@ pub(crate) enum Cargo {
     Waker,
 }
 
+/// Leaks a value rather than run its code while the process ends.
+struct UnlessExiting(Option<Box<dyn Send>>);
+
+impl Drop for UnlessExiting {
+    fn drop(&mut self) {
+        std::mem::forget(self.0.take_if(|_| is_exiting()));
+    }
+}
+
 pub(crate) struct Reactor<S> {
     memory: Watchlist<S>,
     foreign: Watchlist<S>,
@@ -48,10 +57,8 @@ impl<S: Signal> Reactor<S> {
     /// Drops `value` once `fence` has landed. Returns false if no thread could be started for
     /// that; the next call tries again.
     pub fn hold(self: &Arc<Self>, fence: &Fence<S>, value: Box<dyn Send>, cargo: Cargo) -> bool {
-        if cargo == Cargo::Foreign && is_exiting() {
-            std::mem::forget(value);
-            return true;
-        }
+        let value =
+            if cargo == Cargo::Foreign { Box::new(UnlessExiting(Some(value))) } else { value };
         let list = if cargo == Cargo::Memory { &self.memory } else { &self.foreign };
         list.add(fence, value);
         let spin = cargo == Cargo::Waker && matches!(fence.status(), Err(Some(_)));

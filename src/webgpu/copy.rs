@@ -26,7 +26,9 @@ impl Gpu {
     /// # Safety
     /// As for `Backend::submit`.
     pub unsafe fn copy(&self, src: Place, dst: Place, walk: &Walk) -> Result<u64> {
-        match (self.spot(src, walk.src), self.spot(dst, walk.dst)) {
+        // The host may be writing the rest of a word of shared memory.
+        let direct = self.spot(dst, walk.dst).filter(|_| dst.memory != Memory::Shared);
+        match (self.spot(src, walk.src), direct) {
             (Some(src), Some(dst)) => {
                 let kernel = self.kernel()?;
                 self.submit(|commands| commands.run(kernel, Source::At(src), dst, walk))

@@ -4,11 +4,14 @@ use super::kernel::Kernel;
 use super::memory::{Memories, Spot};
 use crate::fork::Birth;
 use crate::{DeviceInfo, Error, Result};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use wgpu::wgc::device::{Device as CoreDevice, queue::Queue as CoreQueue};
 use wgpu::wgc::resource::ParentDevice;
+use wgpu::wgt::PollType;
 use wgpu::{Backend, BufferTransition, BufferUses, ErrorFilter};
 
 /// A wait spins this long. After that it sleeps in the driver, for so long at a time, since it keeps
@@ -76,7 +79,9 @@ impl Gpu {
             software,
             done,
         };
-        gpu.check().map(|()| gpu)
+        // When memory has run out, copies still need one.
+        gpu.with_bounce(|_| Ok(()))?;
+        Ok(gpu)
     }
 
     pub fn check(&self) -> Result<()> {
@@ -131,26 +136,30 @@ impl Gpu {
                 encoder.transition_resources(buffers, std::iter::empty());
             }
             let commands = encoder.finish();
-            self.core.1.submit(commands.as_core().as_slice())
+            calling_back(|| self.core.1.submit(commands.as_core().as_slice()))
         });
         match (submission, self.outcome(error)) {
-            (Some(submission), Ok(())) => Ok(submission),
-            (submission, outcome) => {
-                // A device that has been destroyed since still finishes it.
-                submission.into_iter().for_each(|submission| drop(self.wait(submission)));
-                Err(outcome.err().unwrap_or(Error::DeviceLost(None)))
+            (Some(Some(submission)), Ok(())) => Ok(submission),
+            (_, outcome) => {
+                // It may have started all the same, on a device that has been destroyed too.
+                self.finish();
+                Err(outcome.err().unwrap_or_else(|| Error::Wgpu("a callback panicked".into())))
             }
         }
+    }
+
+    /// Waits for all that anyone has submitted.
+    pub fn finish(&self) {
+        let all = || self.core.0.poll(PollType::wait_indefinitely());
+        while !self.birth.is_inherited() && calling_back(all).is_none() {}
     }
 
     /// `None` if a submission can still touch memory after `timeout`.
     pub fn poll(&self, submission: u64, timeout: Duration) -> Option<Result<()>> {
         if submission > self.done.load(SeqCst) && !self.birth.is_inherited() {
-            let wait = wgpu::wgt::PollType::Wait {
-                submission_index: Some(submission),
-                timeout: Some(timeout),
-            };
-            match self.core.0.poll(wait).map_err(|error| error.to_poll_error()) {
+            let wait =
+                PollType::Wait { submission_index: Some(submission), timeout: Some(timeout) };
+            match calling_back(|| self.core.0.poll(wait))?.map_err(|error| error.to_poll_error()) {
                 Ok(_) => drop(self.done.fetch_max(submission, SeqCst)),
                 Err(Some(wgpu::PollError::Timeout)) => return None,
                 // It never started, or the device is lost.
@@ -171,9 +180,23 @@ impl Gpu {
             }
         }
     }
+}
 
-    /// Has wgpu free what it no longer needs.
-    pub fn tidy(&self) {
-        drop(self.core.0.poll(wgpu::wgt::PollType::Poll));
+thread_local!(static CALLING_BACK: Cell<bool> = const { Cell::new(false) });
+
+/// Makes a call in which wgpu runs the user's callbacks. `None` if one of them panics.
+fn calling_back<R>(call: impl FnOnce() -> R) -> Option<R> {
+    let before = CALLING_BACK.replace(true);
+    let result = catch_unwind(AssertUnwindSafe(call));
+    CALLING_BACK.set(before);
+    result.ok()
+}
+
+/// Fails within such a callback, around which we may hold our locks.
+pub(super) fn check_reentry() -> Result<()> {
+    if CALLING_BACK.get() {
+        Err(Error::Wgpu("its callbacks cannot call pitchline".into()))
+    } else {
+        Ok(())
     }
 }

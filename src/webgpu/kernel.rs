@@ -5,7 +5,6 @@ use super::gpu::Commands;
 use super::memory::Spot;
 use crate::layout::{Axis, Walk};
 use crate::{Error, Result};
-use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 /// As in `copy.wgsl`.
 const THREADS: u32 = 128;
@@ -77,13 +76,23 @@ impl Kernel {
             |(spot, at, window)| (spot.offset.wrapping_add_signed(at as i64) - window.start) as u32,
         );
         let (params, count) = params(walk, starts, byte);
-        let (contents, usage) = (bytemuck::cast_slice(&params), wgpu::BufferUsages::UNIFORM);
-        let params =
-            device.create_buffer_init(&BufferInitDescriptor { label: None, contents, usage });
+        let contents: &[u8] = bytemuck::cast_slice(&params);
+        let (size, usage) = (contents.len() as u64, wgpu::BufferUsages::UNIFORM);
+        // Not `create_buffer_init`, which panics on a device that is full or lost.
+        let params = device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: true,
+        });
+        if let Ok(mut mapped) = params.get_mapped_range_mut(..) {
+            mapped.copy_from_slice(contents);
+        }
+        params.unmap();
         let bound = [
             (&from.buffer, windows[0].clone()),
             (&dst.buffer, windows[1].clone()),
-            (&params, 0..contents.len() as u64),
+            (&params, 0..size),
         ];
         let entries = [0, 1, 2].map(|binding| {
             let (buffer, window) = &bound[binding as usize];

@@ -113,10 +113,7 @@ impl Gpu {
     /// No work uses the buffer any more.
     pub fn forget(&self, handle: u64) {
         if !self.birth.is_inherited() {
-            let entry = lock(&self.memories.buffers).remove(&handle);
-            if entry.is_some_and(|entry| entry.ours) {
-                self.tidy();
-            }
+            let _entry = lock(&self.memories.buffers).remove(&handle);
         }
     }
 

@@ -111,7 +111,7 @@ impl Backend for Wgpu {
     }
 
     fn check(&self) -> Result<()> {
-        self.0.check()
+        self.0.check().and_then(|()| gpu::check_reentry())
     }
 
     fn allocate(&self, kind: Kind, bytes: usize) -> Result<Option<u64>> {
@@ -122,12 +122,8 @@ impl Backend for Wgpu {
         self.0.forget(allocation);
     }
 
-    fn is_pinned(&self, _: u64) -> bool {
-        false
-    }
-
     unsafe fn take_in(&self, queue: Queue, places: &mut dyn Iterator<Item = Place>) -> Result<()> {
-        self.check()?;
+        self.check().inspect_err(|_| self.0.finish())?;
         let written = places.filter_map(|place| self.0.locate(place));
         let submission =
             self.0.submit(|commands| written.for_each(|spot| commands.wrote(&spot)))?;

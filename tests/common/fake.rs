@@ -69,3 +69,9 @@ pub fn shut_down() {
     // SAFETY: this is its type.
     unsafe { export::<extern "C" fn()>(path(), "fake_shut_down")() }
 }
+
+/// Forgets a fatal error.
+pub fn revive() {
+    // SAFETY: this is its type.
+    unsafe { export::<extern "C" fn()>(path(), "fake_revive")() }
+}

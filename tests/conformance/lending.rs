@@ -159,7 +159,7 @@ pub fn prepared_copies_replay(target: Target) {
 }
 
 pub fn what_needs_the_host_is_not_prepared(target: Target) {
-    let (device, mut out) = (target.device(), [0; 4]);
+    let (_alone, device, mut out) = (target.alone(), target.device(), vec![0; 4]);
     let buffer = device.upload(&counting(4)).unwrap();
     let src = buffer.view(Layout::dense(&[4]).unwrap().flip(0).unwrap()).unwrap();
     let prepared = ViewMut::from_slice(&mut out).unwrap().prepare(&src);
@@ -169,6 +169,13 @@ pub fn what_needs_the_host_is_not_prepared(target: Target) {
         assert_eq!(out, [3, 2, 1, 0]);
     } else {
         assert_error!(prepared, Error::NotPreparable(_));
+        // SAFETY: the vector outlives both.
+        let _halves =
+            [0..2, 2..4].map(|half| unsafe { device.register_range(&raw mut out[half]) }.unwrap());
+        assert_error!(
+            ViewMut::from_slice(&mut out).unwrap().prepare(&buffer.as_view()),
+            Error::NotPreparable(_)
+        );
         let (pinned, mut cpu) =
             (Buffer::from(src.read().unwrap()), Device::cpu().zeros(4).unwrap());
         assert_error!(cpu.as_view_mut().prepare(&pinned.as_view()), Error::NotPreparable(_));

@@ -12,6 +12,7 @@ mod large;
 mod layouts;
 mod lending;
 mod managed;
+mod model;
 mod order;
 mod peers;
 mod pinning;
@@ -189,6 +190,7 @@ suite!([
     order::a_dropped_buffer_is_not_reused,
     order::a_writer_follows_all_readers,
     order::any_program_runs_in_order,
+    model::any_program_agrees_with_the_model,
     order::a_blocking_write_is_seen_at_once,
     order::submitting_does_not_block,
     order::parts_do_not_wait_for_each_other,
@@ -319,6 +321,12 @@ suite!([large::beyond_32_bits, large::ten_gib_through_the_ring] on
     [ignore = "needs 11 GiB"] fake_large = FAKE,
     [ignore = "needs a GPU"] gpu_large = GPU,
     [ignore = "needs a GPU"] gpu_dma_only_large = GPU_DMA_ONLY
+);
+
+#[cfg(target_os = "linux")]
+suite!([model::memory_stays_flat] on
+    [ignore = "takes minutes"] soak_on_the_fake = FAKE,
+    [ignore = "needs a GPU"] soak_on_cuda = GPU
 );
 
 #[test]

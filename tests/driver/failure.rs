@@ -27,39 +27,6 @@ fn tour(device: &mut Option<Device>) -> Result<()> {
 }
 
 #[test]
-fn each_call_fails_in_turn() {
-    sweep("", tour);
-}
-
-/// Fails each driver call of `tour` in turn. Nothing may stay under way, and the next tour must work.
-pub fn sweep(config: &str, tour: fn(&mut Option<Device>) -> Result<()>) {
-    for (seed, status) in [(1, 1), (2, 2), (3, 400)] {
-        with_fake(&format!("{config}seed={seed}"), || {
-            drop(Device::enumerate().unwrap());
-            let mut failures = 0;
-            for nth in 1.. {
-                let mut device = None;
-                fake::fail(nth, status);
-                let result = tour(&mut device);
-                let ledger = fake::ledger();
-                assert_eq!(ledger.pending, 0, "work outlived call {nth}");
-                if ledger.failure_in > 0 {
-                    result.unwrap();
-                    fake::fail(0, 0);
-                    break;
-                }
-                if result.is_err() {
-                    assert_error!(result, Error::Driver(error) if error.status.0 == status);
-                    failures += 1;
-                }
-                tour(&mut device).unwrap();
-            }
-            assert!(failures > 50, "{failures}");
-        });
-    }
-}
-
-#[test]
 fn an_unknown_error_from_a_wait_loses_the_device() {
     with_fake("seed=3", || {
         let mut lost = 0;

@@ -8,3 +8,4 @@ mod loading;
 mod memory;
 mod peers;
 mod streams;
+mod sweep;

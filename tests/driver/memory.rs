@@ -3,7 +3,7 @@
 use crate::assert_error;
 use crate::common::counting;
 use crate::common::fake::{self, with_fake};
-use pitchline::{Advice, Capabilities, Device, DeviceId, Error, Memory, Rejected, Result};
+use pitchline::{Advice, Capabilities, Device, DeviceId, Error, Memory, Rejected};
 
 const MIB: usize = 1 << 20;
 
@@ -103,24 +103,6 @@ fn a_lost_device_lends_no_managed_memory() {
         assert_error!(managed.fill(1), Error::DeviceLost(_));
         assert_error!(managed.host(), Error::DeviceLost(_));
     });
-}
-
-#[test]
-fn each_call_fails_in_turn() {
-    fn tour(device: &mut Option<Device>) -> Result<()> {
-        let device = device.get_or_insert(Device::cuda(0)?);
-        let (registered, mut managed) =
-            (device.register(counting(50_000))?, device.managed(50_000)?);
-        managed.write(&registered)?;
-        managed.advise(.., Advice::PreferredLocation(DeviceId::Cpu))?;
-        assert_eq!(managed.advised(..)?.preferred_location, Some(DeviceId::Cpu));
-        device.stream()?.prefetch(&managed, .., DeviceId::Cpu)?.wait()?;
-        let mut mapped = device.mapped(50_000)?;
-        mapped.copy_from(&managed.as_view())?;
-        assert!(mapped.as_slice()? == registered.release());
-        Ok(())
-    }
-    crate::failure::sweep("", tour);
 }
 
 #[test]

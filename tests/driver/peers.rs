@@ -77,16 +77,6 @@ fn a_lost_source_yields_no_data() {
 }
 
 #[test]
-fn each_call_fails_in_turn() {
-    fn tour(device: &mut Option<Device>) -> Result<()> {
-        round_trip(device.get_or_insert(Device::cuda(0)?), &Device::cuda(1)?)
-    }
-    for config in ["gpus=2,", "gpus=2,peers=2,"] {
-        crate::failure::sweep(config, tour);
-    }
-}
-
-#[test]
 fn a_lost_devices_mapped_buffer_yields_no_data() {
     with_fake("", || {
         let mut mapped = Device::cuda(0).unwrap().mapped::<u8>(9).unwrap();

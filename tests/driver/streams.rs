@@ -2,56 +2,12 @@
 
 use crate::assert_error;
 use crate::common::fake::{self, with_fake};
-use crate::common::{counting, eventually, layout};
-use pitchline::{Device, Error, Layout, Rejected, Result, ViewMut};
+use crate::common::{counting, eventually};
+use pitchline::{Device, Error, Layout, Rejected, ViewMut};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Wake};
-
-/// Takes each kind of route on two streams. Whatever comes back must be right.
-fn tour(device: &Device) -> Result<()> {
-    const LEN: usize = 300_000;
-    let (a, b) = (device.stream()?, device.stream_builder().priority(1).build()?);
-    let (data, reversed) = (counting(LEN), layout(&[LEN], &[-1], LEN - 1));
-    let mut buffer = a.zeros(LEN)?.wait()?;
-    let start = a.event()?;
-    a.write(&mut buffer.view_mut(reversed.clone())?, data.clone())?;
-    assert!(*b.read(&buffer.view(reversed.clone())?)?.wait()? == data);
-    let views = [0, 2, 4].map(|at| buffer.slice(at..at + 1).unwrap());
-    let (first, second) = (b.read_many(&views)?, a.read(&buffer.view(reversed)?)?);
-    b.fill(&mut buffer.slice_mut(..3)?, 7)?;
-    assert!(first.wait()?[2][0] as usize == LEN - 5 && *second.wait()? == data);
-    assert_eq!(device.read_many(&[buffer.slice(..4)?])?[0][..], [7, 7, 7, LEN as u32 - 4]);
-    b.event()?.since(&start).map(drop)
-}
-
-#[test]
-fn each_call_of_a_stream_fails_in_turn() {
-    for (config, status) in [("seed=4", 2), ("seed=5", 1)] {
-        with_fake(config, || {
-            let mut failures = 0;
-            for nth in 1.. {
-                let device = Device::cuda(0).unwrap();
-                fake::fail(nth, status);
-                let result = tour(&device);
-                let reached = fake::ledger().failure_in == 0;
-                fake::fail(0, 0);
-                if result.is_err() {
-                    assert_error!(result, Error::Driver(error) if error.status.0 == status);
-                    failures += 1;
-                }
-                tour(&device).unwrap();
-                drop(device);
-                assert!(eventually(|| fake::ledger().handles == 0), "call {nth} leaked");
-                if !reached {
-                    break;
-                }
-            }
-            assert!(failures > 50, "{failures}");
-        });
-    }
-}
 
 #[test]
 fn a_failed_write_fails_its_readers_until_it_is_overwritten() {

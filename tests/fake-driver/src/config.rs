@@ -24,6 +24,8 @@ pub struct Config {
     pub register: usize,
     /// 0 if GPUs cannot reach each other; 2 if they say so, and their copies deliver nothing.
     pub peers: usize,
+    /// A dense copy of this many bytes or more delivers its last one wrong.
+    pub corrupt: usize,
     pub seed: usize,
 }
 
@@ -50,6 +52,7 @@ impl Config {
             integrated: get("integrated", 0),
             register: get("register", 2),
             peers: get("peers", 1),
+            corrupt: get("corrupt", usize::MAX),
             seed: get("seed", 1),
         };
         assert!(items.is_empty(), "FAKE_CUDA has unknown settings: {items:?}");

@@ -34,3 +34,9 @@ pub extern "C" fn fake_resume() {
 pub extern "C" fn fake_shut_down() {
     lock().shut_down = true;
 }
+
+/// Forgets a fatal error, as a new process would.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_revive() {
+    lock().fatal = None;
+}

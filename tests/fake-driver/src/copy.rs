@@ -38,8 +38,13 @@ macro_rules! sides {
 impl State {
     fn copy_dense(&mut self, src: usize, dst: usize, len: usize, stream: CUstream) -> Status {
         self.require(len > 0 && src.abs_diff(dst) >= len, "an empty or overlapping copy")?;
+        let error = u8::from(len >= self.config.corrupt);
         // SAFETY: both ranges were checked, or are host memory that the caller vouches for.
-        self.enqueue(stream, move |_| unsafe { (dst as *mut u8).copy_from(src as *const u8, len) })
+        self.enqueue(stream, move |_| unsafe {
+            (dst as *mut u8).copy_from(src as *const u8, len);
+            let last = (dst as *mut u8).add(len - 1);
+            *last = (*last).wrapping_add(error);
+        })
     }
 
     /// The batch call in its older form, 0, or its newer. An older driver lacks the symbol.

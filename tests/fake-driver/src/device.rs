@@ -80,6 +80,7 @@ export! {
             | CUdevice_attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING => Some(state.config.mapped),
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED => Some(state.config.integrated),
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT => Some(3),
+            CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => Some(9),
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY
             | CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => Some(1),
             CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => Some(state.config.concurrent),

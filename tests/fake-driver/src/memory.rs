@@ -204,7 +204,11 @@ export! {
                 Name::CU_POINTER_ATTRIBUTE_CONTEXT => *value.cast() = context.filter(|_| !found.unwrap().pooled).unwrap_or(0),
                 Name::CU_POINTER_ATTRIBUTE_IS_MANAGED => *value.cast() = u32::from(found.is_some_and(|it| it.kind == Kind::Managed)),
                 Name::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => *value.cast() = context.map_or(0, |it| state.devices[&it]),
-                Name::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => *value.cast() = found.map_or(0, |it| if it.kernels_reach { address } else { !address }),
+                Name::CU_POINTER_ATTRIBUTE_BUFFER_ID => *value.cast() = found.map_or(0, |it| it.start),
+                Name::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => {
+                    state.current()?;
+                    *value.cast() = found.map_or(0, |it| if it.kernels_reach { address } else { !address });
+                }
                 _ => return state.require(false, "this attribute is not played"),
             }
             Ok(())
