@@ -140,6 +140,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/usage.md"))]
 #[doc = concat!(include_str!("../docs/streams.md"), include_str!("../docs/memory.md"))]
-#[doc = include_str!("../docs/embedding.md")]
+#[doc = concat!(include_str!("../docs/embedding.md"), include_str!("../docs/from-cudarc.md"))]
 #[cfg_attr(feature = "wgpu", doc = include_str!("../docs/wgpu.md"))]
 struct Manual;

@@ -1,7 +1,7 @@
 """Time PyTorch and CuPy on the views that the Rust program names.
 
-Arguments: idle milliseconds, the calls joined by commas, the path of the C interface or nothing,
-then each view as JSON.
+Arguments: the seconds to idle before a sample and to run each peer, the calls joined by commas,
+the path of the C interface or nothing, then each view as JSON.
 Prints a line of call, view, peer and median microseconds for each.
 """
 
@@ -81,11 +81,11 @@ def rotation(arena: Any, like: Any) -> Iterator[Any]:
             yield arena[start : start + like.nbytes].view(like.dtype).view(like.shape)
 
 
-def median(peer: Peer, operands: Iterator[Any], idle: float) -> float:
+def median(peer: Peer, operands: Iterator[Any], idle: float, span: float) -> float:
     """The median time of a warmed-up peer, in microseconds."""
     peer(next(operands))
     samples: list[float] = []
-    end = time.perf_counter() + 0.045
+    end = time.perf_counter() + span
     while time.perf_counter() < end or len(samples) < (9 if idle else 3):
         operand = next(operands)
         if idle:
@@ -98,15 +98,15 @@ def median(peer: Peer, operands: Iterator[Any], idle: float) -> float:
 
 def main() -> None:
     """Verify and time every peer on every view."""
-    idle, calls = int(sys.argv[1]) / 1000, sys.argv[2].split(",")
+    idle, seconds, calls = float(sys.argv[1]), float(sys.argv[2]), sys.argv[3].split(",")
     device = None
-    if sys.argv[3]:
-        os.environ["PITCHLINE_LIBRARY"] = sys.argv[3]
+    if sys.argv[4]:
+        os.environ["PITCHLINE_LIBRARY"] = sys.argv[4]
         sys.path.append("capi/python")
         device = importlib.import_module("pitchline").Device("cuda:0")
     noise = torch.randint(0, 256, (ARENA_BYTES,), dtype=torch.uint8, device="cuda")
     arena = noise.cpu()
-    for name, element, shape, strides, offset, span in map(json.loads, sys.argv[4:]):
+    for name, element, shape, strides, offset, span in map(json.loads, sys.argv[5:]):
         memory = noise[: span * element].clone().view(TYPES[element])
         flips = tuple(axis for axis, stride in enumerate(strides) if stride < 0)
         first = offset + sum((shape[axis] - 1) * strides[axis] for axis in flips)
@@ -125,7 +125,7 @@ def main() -> None:
                 if not torch.equal(got, torch.from_dlpack(array.copy(order="C"))):
                     sys.exit(f"{who} gave wrong bytes for {call} of {name}")
                 torch.cuda.synchronize()
-                print(call, name, who, median(peer, operands, idle), sep="\t")
+                print(call, name, who, median(peer, operands, idle, seconds), sep="\t")
 
 
 if __name__ == "__main__":

@@ -46,73 +46,144 @@ interface! {
     device_free(Handle);
 }
 
+fn ok(status: c_int) {
+    assert_eq!(status, 0);
+}
+
+/// A view's data on a device that was opened through C, and the calls on it.
+pub struct Twin<'a> {
+    c: &'a Interface,
+    device: Handle,
+    stream: Handle,
+    strided: View,
+    dense: View,
+    bytes: usize,
+}
+
+impl<'a> Twin<'a> {
+    /// `expected` is the view of `data`. Each call is verified.
+    pub fn new<T: Pod>(
+        c: &'a Interface,
+        like: &Device,
+        case: &'a Case,
+        data: &[T],
+        expected: &[T],
+    ) -> Result<Self> {
+        let (layout, name) = (&case.layout, CString::new(like.info().id.to_string())?);
+        let (shape, len, element) = (layout.shape(), data.len(), case.element);
+        let shaped = |strides, offset| {
+            View(null_mut(), null_mut(), element, shape.len(), shape.as_ptr(), strides, offset)
+        };
+        let (strided, dense) =
+            (shaped(layout.strides().as_ptr(), layout.offset()), shaped(null(), 0));
+        let mut it =
+            Self { c, device: null_mut(), stream: null_mut(), strided, dense, bytes: case.bytes() };
+        // SAFETY: each view is true, and a source is only read.
+        unsafe {
+            ok((c.device_open)(name.as_ptr(), null(), &mut it.device));
+            ok((c.stream_new)(it.device, &mut it.stream));
+            let all =
+                View(null_mut(), data.as_ptr().cast_mut().cast(), element, 1, &len, null(), 0);
+            ok((c.upload)(it.device, &all, &mut it.strided.0));
+            ok((c.upload)(it.device, &it.strided, &mut it.dense.0));
+        }
+        let (expected, mut out) = (bytemuck::cast_slice(expected), vec![0; it.bytes]);
+        it.copy(&it.host(&mut out), &it.dense);
+        let mut right = out == expected;
+        out.fill(0);
+        it.read_into(&mut out);
+        right &= out == expected;
+        if right { Ok(it) } else { Err(format!("{}: wrong bytes through C", case.name).into()) }
+    }
+
+    fn host(&self, data: &mut [u8]) -> View {
+        assert_eq!(data.len(), self.bytes);
+        View { 0: null_mut(), 1: data.as_mut_ptr(), ..self.dense }
+    }
+
+    fn copy(&self, dst: &View, src: &View) {
+        // SAFETY: each view is one of ours, or of a slice that is still borrowed.
+        ok(unsafe { (self.c.copy)(dst, src) });
+    }
+
+    pub fn read(&self) {
+        let mut result = null_mut();
+        // SAFETY: the view is true, and the result is freed once.
+        unsafe {
+            ok((self.c.read)(&self.strided, &mut result));
+            (self.c.buffer_free)(result);
+        }
+    }
+
+    pub fn read_into(&self, out: &mut [u8]) {
+        self.copy(&self.host(out), &self.strided);
+    }
+
+    pub fn write(&self, data: &mut [u8]) {
+        self.copy(&self.strided, &self.host(data));
+    }
+
+    pub fn on_device(&self) {
+        self.copy(&self.dense, &self.strided);
+    }
+
+    fn on_a_stream(&self) {
+        let mut pending = null_mut();
+        // SAFETY: the views are true, and the wait frees the handle.
+        unsafe {
+            ok((self.c.copy_async)(self.stream, &self.dense, &self.strided, &mut pending));
+            ok((self.c.pending_wait)(pending));
+        }
+    }
+}
+
+impl Drop for Twin<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handles are this value's.
+        unsafe {
+            [self.strided.0, self.dense.0].into_iter().for_each(|it| (self.c.buffer_free)(it));
+            (self.c.stream_free)(self.stream);
+            (self.c.device_free)(self.device);
+        }
+    }
+}
+
 /// Each call, in either language, starts from a shape and strides.
-pub fn measure<T: Pod + PartialEq>(
+pub fn measure<T: Pod>(
     device: &Device,
     c: &Interface,
     case: &Case,
     timer: &mut Timer,
     table: &mut Table,
 ) -> Result<()> {
-    let (layout, mut data) = (&case.layout, random::<T>(case.span()));
-    let (shape, span, name) =
-        (layout.shape(), data.len(), CString::new(device.info().id.to_string())?);
-    let (buffer, mut dense) = (device.upload(&data)?, device.zeros::<T>(layout.len())?);
-    let stream = device.stream()?;
-    let [mut out, mut slice] = [(); 2].map(|()| vec![T::zeroed(); layout.len()]);
-    let ok = |status| assert_eq!(status, 0);
-    let [mut opened, mut line, mut source, mut target] = [null_mut(); 4];
-    let shaped =
-        |buffer, host| View(buffer, host, case.element, shape.len(), shape.as_ptr(), null(), 0);
-
-    // SAFETY: each view is true, and each handle is freed once, after its last use.
-    unsafe {
-        ok((c.device_open)(name.as_ptr(), null(), &mut opened));
-        ok((c.stream_new)(opened, &mut line));
-        let all = View(null_mut(), data.as_mut_ptr().cast(), case.element, 1, &span, null(), 0);
-        ok((c.upload)(opened, &all, &mut source));
-        let src =
-            View { 5: layout.strides().as_ptr(), 6: layout.offset(), ..shaped(source, null_mut()) };
-        ok((c.upload)(opened, &src, &mut target));
-        let dst = shaped(target, null_mut());
-        for src in [&src, &dst] {
-            out.fill(T::zeroed());
-            ok((c.copy)(&shaped(null_mut(), out.as_mut_ptr().cast()), src));
-            if out != gather(&data, layout) {
-                return Err(format!("{}: wrong bytes through C", case.name).into());
-            }
-        }
-
-        let host = shaped(null_mut(), out.as_mut_ptr().cast());
-        let mut race = |call, rust: &mut dyn FnMut(), c: &mut dyn FnMut(&mut Handle)| {
-            // A clock's step is a good part of the smallest calls.
-            let repeats = if case.bytes() <= 4096 { 16 } else { 1 };
-            let rust = &mut |_: &mut [u8]| (0..repeats).for_each(|_| rust());
-            let c = &mut |_: &mut [u8]| (0..repeats).for_each(|_| c(&mut null_mut()));
-            let times = timer.race(0, &mut [("pitchline", rust), ("C", c)]);
-            let [rust, c] = [0, 1].map(|i| times[i].1 / f64::from(repeats));
-            table.add_all(call, &case.name, vec![("pitchline", rust), ("C", c), ("ns more", c)]);
-        };
-        let view =
-            || buffer.view(Layout::new(shape, layout.strides(), layout.offset()).unwrap()).unwrap();
-        let flat = || Layout::dense(shape).unwrap();
-        race("read", &mut || drop(view().read().unwrap()), &mut |result| {
-            ok((c.read)(&src, result));
-            (c.buffer_free)(*result);
-        });
-        race("read_into", &mut || view().read_into(&mut slice).unwrap(), &mut |_| {
-            ok((c.copy)(&host, &src))
-        });
-        let rust = &mut || {
-            stream.copy(&mut dense.view_mut(flat()).unwrap(), &view()).unwrap().wait().unwrap()
-        };
-        race("stream copy", rust, &mut |pending| {
-            ok((c.copy_async)(line, &dst, &src, pending));
-            ok((c.pending_wait)(*pending));
-        });
-        [source, target].into_iter().for_each(|buffer| (c.buffer_free)(buffer));
-        (c.stream_free)(line);
-        (c.device_free)(opened);
-    }
+    let (layout, data) = (&case.layout, random::<T>(case.span()));
+    let twin = Twin::new(c, device, case, &data, &gather(&data, layout))?;
+    let (buffer, mut dense, stream) =
+        (device.upload(&data)?, device.zeros::<T>(layout.len())?, device.stream()?);
+    let mut race = |call, rust: &mut dyn FnMut(&mut [u8]), c: &dyn Fn(&mut [u8])| {
+        // A clock's step is a good part of the smallest calls.
+        let repeats = if case.bytes() <= 4096 { 16 } else { 1 };
+        let rust = &mut |out: &mut [u8]| (0..repeats).for_each(|_| rust(out));
+        let c = &mut |out: &mut [u8]| (0..repeats).for_each(|_| c(out));
+        let times = timer.race(case.bytes(), &mut [("pitchline", rust), ("C", c)]);
+        let [rust, c] = [0, 1].map(|i| times[i].1 / f64::from(repeats));
+        table.add_all(call, &case.name, vec![("pitchline", rust), ("C", c), ("ns more", c)]);
+    };
+    let view = || {
+        buffer
+            .view(Layout::new(layout.shape(), layout.strides(), layout.offset()).unwrap())
+            .unwrap()
+    };
+    race("read", &mut |_| drop(view().read().unwrap()), &|_| twin.read());
+    race(
+        "read_into",
+        &mut |out| view().read_into(bytemuck::cast_slice_mut(out)).unwrap(),
+        &|out| twin.read_into(out),
+    );
+    let rust = &mut |_: &mut [u8]| {
+        let mut dst = dense.view_mut(Layout::dense(layout.shape()).unwrap()).unwrap();
+        stream.copy(&mut dst, &view()).unwrap().wait().unwrap()
+    };
+    race("stream copy", rust, &|_| twin.on_a_stream());
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Times the CPU device, ndarray and strided-perm on one view.
 
+use crate::c::{Interface, Twin};
 use crate::table::Table;
 use crate::timer::{Entrant, Timer};
 use crate::views::{Case, random};
@@ -12,7 +13,7 @@ use pitchline::{Device, Layout, Pod, ViewMut};
 use strided_view::{StridedView, StridedViewMut};
 use threadteam::{Exec, Pool};
 
-type Measure = fn(&Device, &Pool, &Case, &mut Timer, &mut Table) -> Result<()>;
+type Measure = fn(&Device, &Pool, Option<&Interface>, &Case, &mut Timer, &mut Table) -> Result<()>;
 
 pub trait Element: Pod + PartialEq + Send + Sync {}
 impl<T: Pod + PartialEq + Send + Sync> Element for T {}
@@ -33,6 +34,7 @@ pub fn measurer<T: Element>(rank: usize) -> Measure {
 fn measure<T: Element, D: Dimension>(
     device: &Device,
     pool: &Pool,
+    c: Option<&Interface>,
     case: &Case,
     timer: &mut Timer,
     table: &mut Table,
@@ -51,6 +53,8 @@ fn measure<T: Element, D: Dimension>(
             StridedViewMut::new(bytemuck::cast_slice_mut(out), dense.shape(), dense.strides(), 0);
         strided_perm::copy_into(&mut out.unwrap(), &strided, exec.reborrow()).unwrap();
     };
+    let (expected, stream) = (gather(data, layout), device.stream()?);
+    let twin = c.map(|c| Twin::new(c, device, case, data, &expected)).transpose()?;
     let entrants: &mut [Entrant<'_>] = &mut [
         ("pitchline", &mut |out| ours.read_into(bytemuck::cast_slice_mut(out)).unwrap()),
         ("ndarray", &mut |out| shaped(&array, out).assign(&array)),
@@ -58,8 +62,11 @@ fn measure<T: Element, D: Dimension>(
             Zip::from(shaped(&array, out)).and(&array).par_for_each(|to, from| *to = *from)
         }),
         ("strided-perm", &mut perm),
+        ("stream", &mut |out| crate::read_on(&stream, &ours, out)),
+        ("C", &mut |out| twin.as_ref().unwrap().read_into(out)),
     ];
-    let expected = gather(data, layout);
+    let count = entrants.len() - usize::from(twin.is_none());
+    let entrants = &mut entrants[..count];
     for (who, run) in entrants.iter_mut() {
         let mut out = vec![T::zeroed(); layout.len()];
         run(bytemuck::cast_slice_mut(&mut out));

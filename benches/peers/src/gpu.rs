@@ -1,10 +1,11 @@
 //! Times pitchline, the raw driver and cudarc on one view.
 
+use crate::c::{Interface, Twin};
 use crate::raw::Raw;
 use crate::table::Table;
 use crate::timer::{Entrant, Timer};
 use crate::views::{Case, random};
-use crate::{Result, estimate, gather};
+use crate::{Result, estimate, gather, read_on, write_on};
 use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::{CudaContext, CudaStream};
 use pitchline::{Device, Pod, View, ViewMut};
@@ -27,6 +28,7 @@ impl Peers {
 pub fn measure<T: Pod + PartialEq>(
     device: &Device,
     peers: &Peers,
+    c: Option<&Interface>,
     case: &Case,
     timer: &mut Timer,
     table: &mut Table,
@@ -59,7 +61,7 @@ pub fn measure<T: Pod + PartialEq>(
     for source in slices.iter().chain([&combined.as_view()]) {
         buffer.zero()?;
         buffer.view_mut(layout.clone())?.copy_from(source)?;
-        right.push(gather(&buffer.to_vec()?, layout) == expected);
+        right.push(*buffer.view(layout.clone())?.read()? == expected);
     }
     if right.contains(&false) {
         return Err(format!("{}: wrong bytes ({right:?})", case.name).into());
@@ -79,82 +81,99 @@ pub fn measure<T: Pod + PartialEq>(
 
     // The driver's plain calls and cudarc only do dense copies.
     let theirs = RefCell::new(cudarc.alloc_zeros::<u8>(bytes)?);
-    let mut race = |call: &str, entrants: &mut [Entrant<'_>], count: usize| {
-        if table.wants(call) {
-            table.add_all(call, &case.name, timer.race(bytes, &mut entrants[..count]));
-        }
-    };
-    let finish =
-        |result: std::result::Result<(), _>| result.and_then(|()| cudarc.synchronize()).unwrap();
-    let all = |count| if case.is_dense() { count } else { 2 };
-
-    let view = buffer.view(layout.clone())?;
+    let twin = c.map(|c| Twin::new(c, device, case, &data, &expected)).transpose()?;
+    let c = || twin.as_ref().unwrap();
     let rows = match (layout.shape(), layout.strides()) {
-        (&[rows, width], &[pitch @ (0..), 1]) => {
+        (&[rows, width], &[pitch, 1]) if pitch >= width as isize => {
             Some([width, pitch as usize].map(|n| n * case.element)).map(|row| (row, rows))
         }
         _ => None,
     };
+    let mut race = |call: &str, entrants: Vec<Entrant<'_>>| {
+        let takes_part = |(who, _): &Entrant<'_>| match *who {
+            "raw" | "cudarc" => case.is_dense(),
+            "raw 2D" => rows.is_some(),
+            "C" => twin.is_some(),
+            _ => true,
+        };
+        if table.wants(call) {
+            let mut entrants: Vec<_> = entrants.into_iter().filter(takes_part).collect();
+            table.add_all(call, &case.name, timer.race(bytes, &mut entrants));
+        }
+    };
+    let finish =
+        |result: std::result::Result<(), _>| result.and_then(|()| cudarc.synchronize()).unwrap();
+
+    let (view, dense) = (buffer.view(layout.clone())?, RefCell::new(dense));
     race(
         "read",
-        &mut [
+        vec![
             ("pitchline", &mut |_| drop(view.read().unwrap())),
             ("link", &mut |_| raw.down(None, bytes)),
             ("stream", &mut |_| drop(stream.read(&view).unwrap().wait().unwrap())),
+            ("C", &mut |_| c().read()),
             ("raw 2D", &mut |_| {
                 rows.into_iter()
                     .for_each(|([width, pitch], rows)| raw.rows_down(width, pitch, rows))
             }),
         ],
-        3 + usize::from(rows.is_some()),
     );
-    race("on_device", &mut [("pitchline", &mut |_| dense.copy_from(&view).unwrap())], 1);
+    race(
+        "on_device",
+        vec![
+            ("pitchline", &mut |_| dense.borrow_mut().copy_from(&view).unwrap()),
+            ("stream", &mut |_| {
+                stream.copy(&mut dense.borrow_mut().as_view_mut(), &view).unwrap().wait().unwrap()
+            }),
+            ("C", &mut |_| c().on_device()),
+        ],
+    );
     race(
         "read_into",
-        &mut [
+        vec![
             ("pitchline", &mut |out| view.read_into(cast_slice_mut(out)).unwrap()),
             ("link", &mut |_| raw.down(None, bytes)),
+            ("stream", &mut |out| read_on(&stream, &view, out)),
+            ("C", &mut |out| c().read_into(out)),
             ("raw", &mut |out| raw.down(Some(out), bytes)),
             ("cudarc", &mut |out| finish(cudarc.memcpy_dtoh(&*theirs.borrow(), out))),
         ],
-        all(4),
     );
     race(
         "read_registered",
-        &mut [
+        vec![
             ("pitchline", &mut |_| view.read_into(&mut registered).unwrap()),
             ("link", &mut |_| raw.down(None, bytes)),
         ],
-        2,
     );
     race(
         "to_vec",
-        &mut [
+        vec![
             ("pitchline", &mut |_| drop(view.to_vec().unwrap())),
-            ("link", &mut |_| raw.down(None, bytes)),
+            ("stream", &mut |_| drop(stream.to_vec(&view).unwrap().wait().unwrap())),
             ("cudarc", &mut |_| finish(cudarc.clone_dtoh(&*theirs.borrow()).map(drop))),
         ],
-        all(3),
     );
 
-    let mut view = buffer.view_mut(layout.clone())?;
+    let view = RefCell::new(buffer.view_mut(layout.clone())?);
     for (call, source) in [
         ("write_pinned", View::from_slice(&pinned)?),
         ("write_registered", View::from_slice(&registered)?),
         ("write_combined", combined.as_view()),
     ] {
-        let ours = &mut |_: &mut [u8]| view.copy_from(&source).unwrap();
-        race(call, &mut [("pitchline", ours), ("link", &mut |_| raw.up(None, bytes))], 2);
+        let ours = &mut |_: &mut [u8]| view.borrow_mut().copy_from(&source).unwrap();
+        race(call, vec![("pitchline", ours), ("link", &mut |_| raw.up(None, bytes))]);
     }
     race(
         "write",
-        &mut [
-            ("pitchline", &mut |data| view.write(cast_slice(data)).unwrap()),
+        vec![
+            ("pitchline", &mut |data| view.borrow_mut().write(cast_slice(data)).unwrap()),
             ("link", &mut |_| raw.up(None, bytes)),
+            ("stream", &mut |data| write_on(&stream, &mut view.borrow_mut(), data)),
+            ("C", &mut |data| c().write(data)),
             ("raw", &mut |data| raw.up(Some(data), bytes)),
             ("cudarc", &mut |data| finish(cudarc.memcpy_htod(&*data, &mut *theirs.borrow_mut()))),
         ],
-        all(4),
     );
     Ok(())
 }

@@ -18,7 +18,7 @@ mod views;
 mod wgpu;
 
 use clap::Parser;
-use pitchline::{Device, Layout, Pod, View, ViewMut};
+use pitchline::{Device, Layout, Pod, Stream, View, ViewMut};
 use table::Table;
 use timer::Timer;
 use views::Case;
@@ -53,9 +53,12 @@ struct Options {
     /// Time copies between two contexts of the GPU instead.
     #[arg(long, conflicts_with_all = ["cpu", "callers", "streams"])]
     contexts: bool,
-    /// Time the C interface in this shared library instead, and on a GPU its Python binding.
+    /// Time the C interface in this shared library too.
     #[arg(long, conflicts_with_all = ["callers", "streams", "contexts"])]
     library: Option<String>,
+    /// Time what that interface adds to a call instead, and on a GPU its Python binding.
+    #[arg(long, requires = "library")]
+    embedded: bool,
     /// Time the first wgpu adapter beside wgpu's usual idiom instead.
     #[arg(long, conflicts_with_all = ["cpu", "callers", "streams", "contexts", "library"])]
     wgpu: bool,
@@ -76,6 +79,22 @@ fn gather<T: Copy>(data: &[T], layout: &Layout) -> Vec<T> {
     let mut out = Vec::with_capacity(layout.len());
     visit(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
     out
+}
+
+/// `read_into` on a stream, with its wait.
+fn read_on<T: Pod>(stream: &Stream, src: &View<'_, T>, out: &mut [u8]) {
+    let layout = Layout::dense(&[out.len() / size_of::<T>()]).unwrap();
+    // SAFETY: the slice is borrowed until the copy is done.
+    let mut dst = unsafe { ViewMut::from_raw(out.as_mut_ptr().cast(), layout) }.unwrap();
+    stream.copy(&mut dst, src).unwrap().wait().unwrap();
+}
+
+/// The same for `write`.
+fn write_on<T: Pod>(stream: &Stream, dst: &mut ViewMut<'_, T>, data: &[u8]) {
+    let layout = Layout::dense(&[data.len() / size_of::<T>()]).unwrap();
+    // SAFETY: the slice is borrowed until the copy is done.
+    let src = unsafe { View::from_raw(data.as_ptr().cast(), layout) }.unwrap();
+    stream.copy(dst, &src).unwrap().wait().unwrap();
 }
 
 /// Adds a copy's estimate, as a multiple of its time.
@@ -104,7 +123,7 @@ fn main() -> Result<()> {
     };
     cases.retain(|case| wanted(&case.name));
     let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
-    let mut timer = Timer::new(options.idle);
+    let mut timer = Timer::new(options.idle, if options.random.is_some() { 4 } else { 15 });
     let mut table = Table::new(options.calls.clone());
 
     let device = Device::builder().named(if options.cpu {
@@ -116,15 +135,17 @@ fn main() -> Result<()> {
     })?;
     let cores = std::thread::available_parallelism()?.get();
     println!("{device}, {cores} cores; median microseconds; every result verified");
-    if let Some(library) = &options.library {
-        let interface = c::Interface::load(library)?;
+    let interface = options.library.as_deref().map(c::Interface::load).transpose()?;
+    if let Some((library, interface)) =
+        options.library.as_ref().zip(interface.as_ref()).filter(|_| options.embedded)
+    {
         for case in &cases {
             use c::measure;
-            with_element!(case, measure(&device, &interface, case, &mut timer, &mut table))?;
+            with_element!(case, measure(&device, interface, case, &mut timer, &mut table))?;
         }
         if !options.cpu && !options.no_python {
             let calls = ["from Python", "import", "export"].map(String::from);
-            python::measure(&cases, &calls, options.idle, library, &mut table)?;
+            python::measure(&cases, &calls, &timer, library, &mut table)?;
         }
     } else if options.wgpu {
         for case in &cases {
@@ -137,7 +158,7 @@ fn main() -> Result<()> {
         for case in &cases {
             use cpu::measurer;
             let measure = with_element!(case, measurer(case.layout.shape().len()));
-            measure(&device, &pool, case, &mut timer, &mut table)?;
+            measure(&device, &pool, interface.as_ref(), case, &mut timer, &mut table)?;
         }
     } else if options.streams {
         let context = cudarc::driver::CudaContext::new(0)?;
@@ -165,13 +186,19 @@ fn main() -> Result<()> {
         let peers = gpu::Peers::new(most)?;
         for case in &cases {
             use gpu::measure;
-            with_element!(case, measure(&device, &peers, case, &mut timer, &mut table))?;
+            with_element!(
+                case,
+                measure(&device, &peers, interface.as_ref(), case, &mut timer, &mut table)
+            )?;
             device.trim();
         }
         if !options.no_python {
-            python::measure(&cases, &options.calls, options.idle, "", &mut table)?;
+            python::measure(&cases, &options.calls, &timer, "", &mut table)?;
         }
     }
     print!("{table}");
+    if options.random.is_some() {
+        print!("{}", table.distribution());
+    }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::table::Table;
+use crate::timer::{ROUNDS, Timer};
 use crate::views::Case;
 use std::process::{Command, Stdio};
 
@@ -9,17 +10,25 @@ use std::process::{Command, Stdio};
 pub fn measure(
     cases: &[Case],
     calls: &[String],
-    idle_ms: u64,
+    timer: &Timer,
     library: &str,
     table: &mut Table,
 ) -> Result<()> {
+    let seconds = |time: std::time::Duration| time.as_secs_f64().to_string();
     let views = cases.iter().map(|case @ Case { name, element, layout }| {
         let (shape, strides, offset) = (layout.shape(), layout.strides(), layout.offset());
         format!("[{name:?}, {element}, {shape:?}, {strides:?}, {offset}, {}]", case.span())
     });
     run(
         include_str!("../peers.py"),
-        [idle_ms.to_string(), calls.join(","), library.into()].into_iter().chain(views),
+        [
+            seconds(timer.idle),
+            seconds(timer.round * ROUNDS as u32),
+            calls.join(","),
+            library.into(),
+        ]
+        .into_iter()
+        .chain(views),
         table,
     )
 }

@@ -6,9 +6,9 @@ use fastrand::Rng;
 use pitchline::Layout;
 
 /// The largest view has about two to this power bytes.
-const MOST_BITS: f64 = 25.0;
+const MOST_BITS: f64 = 30.0;
 /// No view spans more than the raw driver's buffer.
-const MOST_SPAN: usize = 512 << 20;
+const MOST_SPAN: usize = 1 << 30;
 
 /// Only views that are never written may `broadcast`.
 pub fn cases(first_seed: u64, broadcast: bool) -> impl Iterator<Item = Case> {

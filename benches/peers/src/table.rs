@@ -89,3 +89,46 @@ impl fmt::Display for Table {
         Ok(())
     }
 }
+
+/// The columns that are pitchline's interfaces.
+const OURS: [&str; 3] = ["pitchline", "stream", "C"];
+
+impl Table {
+    /// For each call and interface, the best peer's time as a multiple of ours, over all views.
+    pub fn distribution(&self) -> String {
+        let mut text = String::from(
+            "\n| Call | Through | Worst | 10% | Median | Geometric mean | 90% | Under 0.9x | The worst view |\n|-|-|-:|-:|-:|-:|-:|-:|-|\n",
+        );
+        let is_peer = |time: &&Time| time.who != "link" && !OURS.contains(&&*time.who);
+        for call in distinct(self.times.iter().map(|time| &time.call))
+            .into_iter()
+            .filter(|it| *it != "estimate")
+        {
+            let times: Vec<_> = self.times.iter().filter(|time| time.call == *call).collect();
+            for who in OURS {
+                let ratio = |ours: &&Time| {
+                    let peers =
+                        times.iter().copied().filter(is_peer).filter(|it| it.view == ours.view);
+                    Some((
+                        peers.map(|it| it.micros).min_by(f64::total_cmp)? / ours.micros,
+                        ours.view.clone(),
+                    ))
+                };
+                let mut ratios: Vec<_> =
+                    times.iter().filter(|it| it.who == who).filter_map(ratio).collect();
+                ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+                let Some((worst, view)) = ratios.first() else { continue };
+                let [low, median, high] =
+                    [1, 5, 9].map(|tenths| ratios[ratios.len() * tenths / 10].0);
+                let mean =
+                    (ratios.iter().map(|it| it.0.ln()).sum::<f64>() / ratios.len() as f64).exp();
+                let cells = [*worst, low, median, mean, high]
+                    .map(|ratio| format!("{ratio:.2}x"))
+                    .join(" | ");
+                let (under, all) = (ratios.iter().filter(|it| it.0 < 0.9).count(), ratios.len());
+                text += &format!("| {call} | {who} | {cells} | {under} of {all} | {view} |\n");
+            }
+        }
+        text
+    }
+}

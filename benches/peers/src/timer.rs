@@ -5,21 +5,23 @@ use std::time::{Duration, Instant};
 /// Pageable operands rotate through this much memory, so that caches do not flatter them.
 pub const ARENA_BYTES: usize = 1 << 30;
 pub const ROUNDS: usize = 3;
-const ROUND_TIME: Duration = Duration::from_millis(15);
 
 /// A named way to do a copy. It is given pageable memory of the copy's size.
 pub type Entrant<'a> = (&'static str, &'a mut dyn FnMut(&mut [u8]));
 
 pub struct Timer {
-    idle: Duration,
+    pub idle: Duration,
+    /// How long an entrant runs in each round.
+    pub round: Duration,
     arena: Vec<u64>,
     at: usize,
 }
 
 impl Timer {
-    pub fn new(idle_ms: u64) -> Self {
+    pub fn new(idle_ms: u64, round_ms: u64) -> Self {
         Self {
             idle: Duration::from_millis(idle_ms),
+            round: Duration::from_millis(round_ms),
             arena: crate::views::random(ARENA_BYTES / 8),
             at: 0,
         }
@@ -33,7 +35,7 @@ impl Timer {
                 self.sample(bytes, run);
                 let (start, before) = (Instant::now(), samples.len());
                 let least = if self.idle.is_zero() { 1 } else { 5 };
-                while start.elapsed() < ROUND_TIME || samples.len() < before + least {
+                while start.elapsed() < self.round || samples.len() < before + least {
                     samples.push(self.sample(bytes, run));
                 }
             }
