@@ -168,7 +168,7 @@ unsafe fn load<S: Simd>(simd: S, src: *const u8) -> [u8; VECTOR] {
         None => load!(std::arch::x86_64::__m128i, xmm_reg, "movdqu {}, [{}]"),
     };
     #[cfg(target_arch = "aarch64")]
-    return load!(std::arch::aarch64::uint8x16_t, vreg, "ld1 {{{}.16b}}, [{}]");
+    return load!(std::arch::aarch64::uint8x16_t, vreg, "ldr {:q}, [{}]");
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     unreachable!("no shuffle is made here")
 }

@@ -53,6 +53,7 @@ pub const TILE_BYTES: usize = 16 * KIB;
 /// The least bytes in a row of a tile: in a short one, and in a long one.
 pub const TILE_ROW: (usize, usize) = (128, 512);
 /// How many bytes ahead the source of a long run into staging is prefetched.
+#[cfg(target_arch = "x86_64")]
 pub const STREAM_AHEAD: usize = KIB;
 /// The same for runs of a few cache lines, in bytes of those runs.
 pub const RUNS_AHEAD: usize = 4 * KIB;
