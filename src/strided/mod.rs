@@ -106,7 +106,7 @@ impl Copier {
     /// Every run is writable from `dst`. The runs of the two are disjoint, and nothing else writes them.
     pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
         let rows = walk.rows();
-        if rows * walk.run < SMALL && rows <= FEW_RUNS {
+        if rows * walk.run < SMALL && (rows <= FEW_RUNS || nest::repeats(walk.run, walk.axes[0])) {
             // SAFETY: the caller's promise; this is the whole walk.
             return unsafe {
                 nest::copy(src.offset(walk.src), dst.offset(walk.dst), walk.run, &walk.axes)

@@ -12,6 +12,32 @@ impl<P: Pattern> Pattern for (P, Axis) {
     }
 }
 
+/// Whether an axis repeats a small element over a word or more.
+#[inline]
+pub(super) fn repeats(run: usize, axis: Axis) -> bool {
+    axis.src == 0 && axis.dst == run as isize && matches!(run, 1 | 2 | 4) && run * axis.len >= 8
+}
+
+/// Writes the element at each place of a pattern `len` times, a word at a time.
+///
+/// # Safety
+/// As for [`store::runs`], and the row [`repeats`].
+unsafe fn splat(src: *const u8, dst: *mut u8, run: usize, len: usize, pattern: impl Pattern) {
+    // SAFETY: the caller's promise. The last word ends with the row.
+    pattern.each(src, dst, |src, dst| unsafe {
+        let word = match run {
+            1 => u64::from(src.read()) * 0x0101_0101_0101_0101,
+            2 => u64::from(src.cast::<u16>().read_unaligned()) * 0x0001_0001_0001_0001,
+            _ => u64::from(src.cast::<u32>().read_unaligned()) * 0x0000_0001_0000_0001,
+        };
+        let last = run * len - 8;
+        (0..last)
+            .step_by(8)
+            .chain([last])
+            .for_each(|at| dst.add(at).cast::<u64>().write_unaligned(word));
+    });
+}
+
 /// Copies `run` bytes at each combination of steps along `axes`, innermost first.
 ///
 /// # Safety
@@ -26,6 +52,8 @@ pub(super) unsafe fn copy(src: *const u8, dst: *mut u8, run: usize, axes: &[Axis
         match *axes {
             [] => src.copy_to_nonoverlapping(dst, run),
             [x] => store::steps(src, dst, run, x),
+            [x, y] if repeats(run, x) => splat(src, dst, run, x.len, (y, Axis::ONCE)),
+            [x, y, z] if repeats(run, x) => splat(src, dst, run, x.len, (y, z)),
             [x, y] => store::runs(src, dst, run, (plane(x, y), Axis::ONCE)),
             [x, y, z] => store::runs(src, dst, run, (plane(x, y), z)),
             [ref inner @ .., outer] => outer.each(src, dst, |src, dst| copy(src, dst, run, inner)),
