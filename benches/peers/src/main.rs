@@ -123,7 +123,8 @@ fn main() -> Result<()> {
     };
     cases.retain(|case| wanted(&case.name));
     let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
-    let mut timer = Timer::new(options.idle, if options.random.is_some() { 4 } else { 15 });
+    let mut timer =
+        Timer::new(options.idle, if options.random.is_some() && !options.cpu { 5 } else { 15 });
     let mut table = Table::new(options.calls.clone());
 
     let device = Device::builder().named(if options.cpu {
