@@ -49,6 +49,8 @@ pub fn order_holds_across_devices(target: Target) {
         assert!(first.is_done());
         assert!(*read.wait().unwrap() == expected);
         assert!(back.wait().unwrap().to_vec().unwrap() == expected);
+        // The next stall must not be deferred.
+        a.synchronize().unwrap();
     }
     if !devices[0].is_cpu() {
         let [mut here, there] = devices.each_ref().map(|it| it.zeros::<u8>(1).unwrap());

@@ -26,7 +26,9 @@ pub extern "C" fn fake_stall() {
 /// Lets all streams run again.
 #[unsafe(no_mangle)]
 pub extern "C" fn fake_resume() {
-    lock().streams.values_mut().for_each(|stream| stream.stalled = false);
+    let mut state = lock();
+    state.stall_next = false;
+    state.streams.values_mut().for_each(|stream| stream.stalled = false);
 }
 
 /// Plays the end of the process: every later call returns `CUDA_ERROR_DEINITIALIZED`.
