@@ -26,9 +26,14 @@ pub fn with_fake_and(config: &str, more: &[(&str, &str)], body: impl FnOnce()) {
         body();
         // What was dropped in flight is let go by another thread.
         super::eventually(|| ledger().handles == 0);
-        let Ledger { device_bytes, pinned_bytes, handles, violations, .. } = ledger();
-        assert_eq!([device_bytes, pinned_bytes, handles, violations], [0; 4], "{:?}", ledger());
+        assert_balanced("at the end");
     });
+}
+
+/// Nothing is left allocated, and no rule has been broken.
+pub fn assert_balanced(when: &str) {
+    let ledger @ Ledger { device_bytes, pinned_bytes, handles, violations, .. } = ledger();
+    assert_eq!([device_bytes, pinned_bytes, handles, violations], [0; 4], "{when}: {ledger:?}");
 }
 
 /// An export of a driver library.

@@ -190,7 +190,6 @@ fn fail_one(name: &str, operation: Operation, blocks: bool, nth: usize, status: 
         Ok(()) => {}
         Err(Error::DeviceLost(Some(error))) if fatal && error.status.0 == status => {}
         Err(Error::Driver(error)) if !fatal && error.status.0 == status => {}
-        Err(Error::OutOfMemory { .. }) if status == 2 => {}
         Err(_) => panic!("{case}"),
     }
     if fatal {
@@ -202,18 +201,17 @@ fn fail_one(name: &str, operation: Operation, blocks: bool, nth: usize, status: 
     drop(rig);
     pitchline::shutdown();
     fake::revive();
-    let fake::Ledger { device_bytes, pinned_bytes, handles, violations, .. } = fake::ledger();
-    assert_eq!([device_bytes, pinned_bytes, handles, violations], [0; 4], "{case}");
+    fake::assert_balanced(&case);
     ledger.failure_in == 0
 }
 
 fn sweep(config: &str, operations: &[(&str, Operation)], blocks: bool, statuses: &[u32]) {
     with_fake(config, || {
         for &(name, operation) in operations {
-            let status = |nth: usize| statuses[nth % statuses.len()];
-            let calls =
-                (1..).take_while(|&nth| fail_one(name, operation, blocks, nth, status(nth)));
-            assert!(calls.count() > 1, "{name} calls no driver");
+            for &status in statuses {
+                let calls = (1..).take_while(|&nth| fail_one(name, operation, blocks, nth, status));
+                assert!(calls.count() > 1, "{name} calls no driver");
+            }
         }
     });
 }
