@@ -61,7 +61,7 @@ pub struct Twin<'a> {
 }
 
 impl<'a> Twin<'a> {
-    /// `expected` is the view of `data`. Each call is verified.
+    /// `expected` is the view of `data`. Uploads and copies to the host are held to it.
     pub fn new<T: Pod>(
         c: &'a Interface,
         like: &Device,

@@ -61,7 +61,7 @@ pub fn measure<T: Pod + PartialEq>(
     for source in slices.iter().chain([&combined.as_view()]) {
         buffer.zero()?;
         buffer.view_mut(layout.clone())?.copy_from(source)?;
-        right.push(*buffer.view(layout.clone())?.read()? == expected);
+        right.push(gather(&buffer.to_vec()?, layout) == expected);
     }
     if right.contains(&false) {
         return Err(format!("{}: wrong bytes ({right:?})", case.name).into());
@@ -150,6 +150,7 @@ pub fn measure<T: Pod + PartialEq>(
         "to_vec",
         vec![
             ("pitchline", &mut |_| drop(view.to_vec().unwrap())),
+            ("link", &mut |_| raw.down(None, bytes)),
             ("stream", &mut |_| drop(stream.to_vec(&view).unwrap().wait().unwrap())),
             ("cudarc", &mut |_| finish(cudarc.clone_dtoh(&*theirs.borrow()).map(drop))),
         ],

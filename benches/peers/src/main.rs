@@ -68,17 +68,22 @@ struct Options {
 }
 
 /// The view's elements, by the definition of a layout.
-fn gather<T: Copy>(data: &[T], layout: &Layout) -> Vec<T> {
-    fn visit<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut Vec<T>) {
-        let steps = (0..shape[0] as isize).map(|i| at + i * strides[0]);
-        match shape {
-            [_] => out.extend(steps.map(|at| data[at as usize])),
-            _ => steps.for_each(|at| visit(data, at, &shape[1..], &strides[1..], out)),
+fn gather<T: Pod>(data: &[T], layout: &Layout) -> Vec<T> {
+    let mut out = vec![T::zeroed(); layout.len()];
+    gather_into(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
+    out
+}
+
+fn gather_into<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut [T]) {
+    let starts = (0..).map(|i| at + i * strides[0]);
+    match strides {
+        [1] => out.copy_from_slice(&data[at as usize..][..out.len()]),
+        [_] => out.iter_mut().zip(starts).for_each(|(out, at)| *out = data[at as usize]),
+        _ => {
+            let parts = out.chunks_mut(out.len() / shape[0]).zip(starts);
+            parts.for_each(|(out, at)| gather_into(data, at, &shape[1..], &strides[1..], out));
         }
     }
-    let mut out = Vec::with_capacity(layout.len());
-    visit(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
-    out
 }
 
 /// `read_into` on a stream, with its wait.

@@ -3,7 +3,7 @@
 use crate::table::Table;
 use crate::timer::Timer;
 use crate::views::{Case, random};
-use crate::{Result, gather};
+use crate::{Result, gather, gather_into};
 use bytemuck::{cast_slice, cast_slice_mut};
 use pitchline::wgpu::{self, Buffer, BufferUsages as Usages};
 use pitchline::{Device, Layout, Pod};
@@ -54,18 +54,6 @@ impl Idiom<'_> {
             layout.strides(),
             out,
         );
-    }
-}
-
-fn gather_into<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut [T]) {
-    let starts = (0..).map(|i| at + i * strides[0]);
-    match strides {
-        [1] => out.copy_from_slice(&data[at as usize..][..out.len()]),
-        [_] => out.iter_mut().zip(starts).for_each(|(out, at)| *out = data[at as usize]),
-        _ => {
-            let parts = out.chunks_mut(out.len() / shape[0]).zip(starts);
-            parts.for_each(|(out, at)| gather_into(data, at, &shape[1..], &strides[1..], out));
-        }
     }
 }
 
