@@ -27,7 +27,7 @@ impl DeviceBuilder {
     }
 
     /// The most pinned memory to hold, live and cached, in bytes. By default, a quarter of the
-    /// size of the GPU's memory, and no limit on the CPU.
+    /// size of a CUDA GPU's memory, 4 GiB with wgpu, and no limit on the CPU.
     pub fn pinned_limit(mut self, bytes: usize) -> Self {
         self.settings.pinned_limit = Some(bytes);
         self

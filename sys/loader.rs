@@ -77,9 +77,10 @@ fn find() -> Result<Driver, LoadError> {
 
 fn open(path: PathBuf) -> Result<Driver, Attempt> {
     // SAFETY: this runs the initialisers of the system's driver, or of a library the user named.
-    let library = unsafe { libloading::Library::new(&path) }.map_err(|error| Attempt {
-        failure: Failure::Open(error.source().unwrap_or(&error).to_string()),
-        path: path.clone(),
+    let library = unsafe { libloading::Library::new(&path) }.map_err(|error| {
+        let why = error.source().unwrap_or(&error).to_string();
+        let why = why.trim_start_matches(&format!("{}: ", path.display()));
+        Attempt { failure: Failure::Open(why.into()), path: path.clone() }
     })?;
     let path = search::file_of(&library).unwrap_or(path);
     // SAFETY: a library of this name has the driver's ABI, and `Driver` keeps it loaded.
@@ -152,19 +153,14 @@ impl Failure {
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let opened = |attempt: &&Attempt| !matches!(attempt.failure, Failure::Open(_));
-        let (found, absent): (Vec<_>, Vec<_>) = self.attempts.iter().partition(opened);
-        let shown = if found.is_empty() {
-            f.write_str("no CUDA driver was found; install NVIDIA's driver or set ")?;
-            f.write_str("PITCHLINE_CUDA_LIBRARY to its library. Tried:")?;
-            absent
-        } else {
-            f.write_str("the CUDA driver is not usable:")?;
-            found
-        };
-        shown.iter().try_for_each(|Attempt { path, failure }| {
-            let (path, why) = (format!("{}: ", path.display()), failure.to_string());
-            write!(f, "\n  {path}{}", why.trim_start_matches(&path))
-        })
+        let text = |it: &Attempt| format!("{}: {}", it.path.display(), it.failure);
+        let opened = self.attempts.iter().filter(|it| !matches!(it.failure, Failure::Open(_)));
+        let found: Vec<_> = opened.map(text).collect();
+        if !found.is_empty() {
+            return write!(f, "the CUDA driver is not usable: {}", found.join("; "));
+        }
+        f.write_str("no CUDA driver was found; install NVIDIA's driver or set ")?;
+        f.write_str("PITCHLINE_CUDA_LIBRARY to its library")?;
+        self.attempts.iter().try_for_each(|it| write!(f, "\n  {}", text(it)))
     }
 }

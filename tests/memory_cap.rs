@@ -3,15 +3,14 @@
 
 mod common;
 
-use common::{counting, isolated, layout};
+use common::{counting, isolated, layout, memory_in_use};
 use pitchline::{Device, Error, View};
 
 const MIB: usize = 1 << 20;
 
 /// Lets the process map this many more bytes.
 fn cap(more: usize) {
-    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
-    let mapped = 4096 * pages.split(' ').next().unwrap().parse::<usize>().unwrap();
+    let [mapped, _] = memory_in_use();
     let limit = libc::rlimit { rlim_cur: (mapped + more) as u64, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: the pointer is to a local.
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);

@@ -54,6 +54,8 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 /// The host rarely refuses memory, so a pool of it bounds its own cache.
 const HOST_CACHE: usize = 2 * (1 << 30);
+/// The default for a GPU that does not tell the size of its memory.
+const PINNED_LIMIT: usize = 4usize.saturating_mul(1 << 30);
 
 /// A user's choices.
 #[derive(Clone, Debug, Default)]
@@ -115,10 +117,11 @@ impl Engine {
         let total = backend.info().total_memory;
         let means = backend.means().restricted(settings.dma_only);
         let device_limit = settings.device_limit.or(total).unwrap_or(usize::MAX);
-        let pinned_limit = settings.pinned_limit.or(total.map(|total| total / 4));
+        let unsized_limit = if means.host { usize::MAX } else { PINNED_LIMIT };
+        let pinned_limit =
+            settings.pinned_limit.unwrap_or(total.map_or(unsized_limit, |it| it / 4));
         let device_cache = if total.is_none() { HOST_CACHE } else { usize::MAX };
-        let ((largest, slabs), pinned_limit) =
-            (backend.allocations(), pinned_limit.unwrap_or(usize::MAX));
+        let (largest, slabs) = backend.allocations();
         let core = Core {
             domain: backend.domain(),
             shares: !means.host && backend.info().capabilities.contains(Capabilities::INTEGRATED),

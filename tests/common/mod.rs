@@ -52,6 +52,12 @@ pub fn in_forked_child(body: impl FnOnce() -> bool) -> bool {
     status == 0
 }
 
+/// The bytes that the process has mapped, and those that are resident.
+pub fn memory_in_use() -> [usize; 2] {
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    [0, 1].map(|field| 4096 * pages.split(' ').nth(field).unwrap().parse::<usize>().unwrap())
+}
+
 /// Whether `condition` holds within ten seconds.
 pub fn eventually(condition: impl Fn() -> bool) -> bool {
     (0..10_000).any(|_| {

@@ -211,12 +211,6 @@ pub fn any_program_agrees_with_the_model(target: Target) {
     assert_eq!(run(&target.device(), target.seed(), 4, 4, |step| step < 150), 600);
 }
 
-/// The process's memory in bytes.
-fn resident() -> usize {
-    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
-    4096 * pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap()
-}
-
 /// A million steps, or on a GPU two minutes with 16 threads.
 pub fn memory_stays_flat(target: Target) {
     const MIB: usize = 1 << 20;
@@ -232,12 +226,13 @@ pub fn memory_stays_flat(target: Target) {
         assert_eq!([stats.device.live, stats.pinned.live, stats.pageable.live], [0; 3]);
         let held = stats.device.cached + stats.pinned.cached;
         device.trim();
+        let [_, resident] = crate::common::memory_in_use();
         println!(
             "{steps} steps; {} MiB in the pools; {} MiB resident after a trim",
             held / MIB,
-            resident() / MIB
+            resident / MIB
         );
-        rounds.push(resident());
+        rounds.push(resident);
     }
     assert!(rounds[9] < rounds[2] + 64 * MIB, "{rounds:?}");
 }

@@ -1,9 +1,10 @@
 //! Times the C interface, through its shared library, beside the same calls from Rust.
 
+use crate::Result;
 use crate::table::Table;
 use crate::timer::Timer;
+use crate::verify::{Element, gather, gives};
 use crate::views::{Case, random};
-use crate::{Result, gather};
 use libloading::Library;
 use pitchline::{Device, Layout, Pod};
 use std::ffi::{CString, c_char, c_int, c_void};
@@ -61,7 +62,7 @@ pub struct Twin<'a> {
 }
 
 impl<'a> Twin<'a> {
-    /// `expected` is the view of `data`. Uploads and copies to the host are held to it.
+    /// `expected` is the view of `data`. Each call but `write` is held to it.
     pub fn new<T: Pod>(
         c: &'a Interface,
         like: &Device,
@@ -87,12 +88,20 @@ impl<'a> Twin<'a> {
             ok((c.upload)(it.device, &all, &mut it.strided.0));
             ok((c.upload)(it.device, &it.strided, &mut it.dense.0));
         }
-        let (expected, mut out) = (bytemuck::cast_slice(expected), vec![0; it.bytes]);
-        it.copy(&it.host(&mut out), &it.dense);
-        let mut right = out == expected;
-        out.fill(0);
-        it.read_into(&mut out);
-        right &= out == expected;
+        let expected: &[u8] = bytemuck::cast_slice(expected);
+        let through_dense = |fill: fn(&Self), out: &mut [u8]| {
+            it.copy(&it.dense, &it.host(out));
+            fill(&it);
+            it.copy(&it.host(out), &it.dense);
+        };
+        type Read<'a> = &'a dyn Fn(&mut [u8]);
+        let reads: [Read<'_>; 4] = [
+            &|out| it.read_into(out),
+            &|out| it.read_then(|buffer| it.copy(&it.host(out), &View { 0: buffer, ..it.dense })),
+            &|out| through_dense(Self::on_device, out),
+            &|out| through_dense(Self::on_a_stream, out),
+        ];
+        let right = reads.iter().all(|read| gives(expected, read));
         if right { Ok(it) } else { Err(format!("{}: wrong bytes through C", case.name).into()) }
     }
 
@@ -107,10 +116,15 @@ impl<'a> Twin<'a> {
     }
 
     pub fn read(&self) {
+        self.read_then(drop);
+    }
+
+    fn read_then(&self, look: impl FnOnce(Handle)) {
         let mut result = null_mut();
         // SAFETY: the view is true, and the result is freed once.
         unsafe {
             ok((self.c.read)(&self.strided, &mut result));
+            look(result);
             (self.c.buffer_free)(result);
         }
     }
@@ -149,7 +163,7 @@ impl Drop for Twin<'_> {
 }
 
 /// Each call, in either language, starts from a shape and strides.
-pub fn measure<T: Pod>(
+pub fn measure<T: Element>(
     device: &Device,
     c: &Interface,
     case: &Case,

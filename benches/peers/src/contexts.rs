@@ -1,12 +1,13 @@
 //! Times copies between two contexts of one GPU, which stand in for two GPUs.
 
+use crate::Result;
 use crate::raw::Raw;
 use crate::table::Table;
 use crate::timer::Timer;
+use crate::verify::{Element, gather};
 use crate::views::{Case, random};
-use crate::{Result, gather};
 use cudarc::driver::CudaContext;
-use pitchline::{Device, Pod};
+use pitchline::Device;
 
 pub fn open() -> Result<Device> {
     let context = CudaContext::new_non_primary(0, 0)?;
@@ -14,7 +15,7 @@ pub fn open() -> Result<Device> {
     Ok(unsafe { Device::builder().context(context.cu_ctx().cast(), context) }?)
 }
 
-pub fn measure<T: Pod + PartialEq>(
+pub fn measure<T: Element>(
     [here, there]: [&Device; 2],
     raw: &Raw,
     case: &Case,

@@ -1,10 +1,11 @@
 //! Times the CPU device, ndarray and strided-perm on one view.
 
+use crate::Result;
 use crate::c::{Interface, Twin};
 use crate::table::Table;
 use crate::timer::{Entrant, Timer};
+use crate::verify::{Element, gather, gives};
 use crate::views::{Case, random};
-use crate::{Result, gather};
 use ndarray::{
     ArrayView, ArrayViewMut, Axis, Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn, ShapeBuilder,
     Zip,
@@ -14,9 +15,6 @@ use strided_view::{StridedView, StridedViewMut};
 use threadteam::{Exec, Pool};
 
 type Measure = fn(&Device, &Pool, Option<&Interface>, &Case, &mut Timer, &mut Table) -> Result<()>;
-
-pub trait Element: Pod + PartialEq + Send + Sync {}
-impl<T: Pod + PartialEq + Send + Sync> Element for T {}
 
 /// ndarray is fastest when it knows the rank, so this gives the function for it.
 pub fn measurer<T: Element>(rank: usize) -> Measure {
@@ -68,9 +66,7 @@ fn measure<T: Element, D: Dimension>(
     let count = entrants.len() - usize::from(twin.is_none());
     let entrants = &mut entrants[..count];
     for (who, run) in entrants.iter_mut() {
-        let mut out = vec![T::zeroed(); layout.len()];
-        run(bytemuck::cast_slice_mut(&mut out));
-        if out != expected {
+        if !gives(bytemuck::cast_slice(&expected), run) {
             return Err(format!("{}: {who} gave wrong bytes", case.name).into());
         }
     }

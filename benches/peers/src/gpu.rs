@@ -4,11 +4,12 @@ use crate::c::{Interface, Twin};
 use crate::raw::Raw;
 use crate::table::Table;
 use crate::timer::{Entrant, Timer};
+use crate::verify::{Element, gather, gives};
 use crate::views::{Case, random};
-use crate::{Result, estimate, gather, read_on, write_on};
+use crate::{Result, estimate, read_on, write_on};
 use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::{CudaContext, CudaStream};
-use pitchline::{Device, Pod, View, ViewMut};
+use pitchline::{Device, View, ViewMut};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ impl Peers {
     }
 }
 
-pub fn measure<T: Pod + PartialEq>(
+pub fn measure<T: Element>(
     device: &Device,
     peers: &Peers,
     c: Option<&Interface>,
@@ -53,16 +54,32 @@ pub fn measure<T: Pod + PartialEq>(
         &registered,
         &view.to_vec()?,
         &stream.read(&view)?.wait()?,
+        &stream.to_vec(&view)?.wait()?,
         &dense.to_vec()?,
     ]
     .map(|got| got == expected)
     .to_vec();
+    dense.zero()?;
+    stream.copy(&mut dense.as_view_mut(), &view)?.wait()?;
+    right.push(*dense.read()? == expected);
+    right.push(gives(cast_slice(&expected), |out| read_on(&stream, &view, out)));
     let slices = [&pinned[..], &slice, &registered].map(|it| View::from_slice(it).unwrap());
     for source in slices.iter().chain([&combined.as_view()]) {
         buffer.zero()?;
         buffer.view_mut(layout.clone())?.copy_from(source)?;
-        right.push(gather(&buffer.to_vec()?, layout) == expected);
+        right.push(gather(&buffer.read()?, layout) == expected);
     }
+    buffer.zero()?;
+    write_on(&stream, &mut buffer.view_mut(layout.clone())?, cast_slice(&expected));
+    right.push(gather(&buffer.read()?, layout) == expected);
+    let twin = c.map(|c| Twin::new(c, device, case, &data, &expected)).transpose()?;
+    right.extend(twin.as_ref().map(|twin| {
+        gives(cast_slice(&expected), |out| {
+            twin.write(out);
+            twin.write(cast_slice_mut(&mut expected.clone()));
+            twin.read_into(out);
+        })
+    }));
     if right.contains(&false) {
         return Err(format!("{}: wrong bytes ({right:?})", case.name).into());
     }
@@ -81,7 +98,6 @@ pub fn measure<T: Pod + PartialEq>(
 
     // The driver's plain calls and cudarc only do dense copies.
     let theirs = RefCell::new(cudarc.alloc_zeros::<u8>(bytes)?);
-    let twin = c.map(|c| Twin::new(c, device, case, &data, &expected)).transpose()?;
     let c = || twin.as_ref().unwrap();
     let rows = match (layout.shape(), layout.strides()) {
         (&[rows, width], &[pitch, 1]) if pitch >= width as isize => {

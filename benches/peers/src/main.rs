@@ -13,6 +13,7 @@ mod raw;
 mod streams;
 mod table;
 mod timer;
+mod verify;
 #[path = "../../views/mod.rs"]
 mod views;
 mod wgpu;
@@ -65,25 +66,6 @@ struct Options {
     /// Leave out PyTorch and CuPy.
     #[arg(long)]
     no_python: bool,
-}
-
-/// The view's elements, by the definition of a layout.
-fn gather<T: Pod>(data: &[T], layout: &Layout) -> Vec<T> {
-    let mut out = vec![T::zeroed(); layout.len()];
-    gather_into(data, layout.offset() as isize, layout.shape(), layout.strides(), &mut out);
-    out
-}
-
-fn gather_into<T: Copy>(data: &[T], at: isize, shape: &[usize], strides: &[isize], out: &mut [T]) {
-    let starts = (0..).map(|i| at + i * strides[0]);
-    match strides {
-        [1] => out.copy_from_slice(&data[at as usize..][..out.len()]),
-        [_] => out.iter_mut().zip(starts).for_each(|(out, at)| *out = data[at as usize]),
-        _ => {
-            let parts = out.chunks_mut(out.len() / shape[0]).zip(starts);
-            parts.for_each(|(out, at)| gather_into(data, at, &shape[1..], &strides[1..], out));
-        }
-    }
 }
 
 /// `read_into` on a stream, with its wait.

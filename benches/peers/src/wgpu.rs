@@ -1,9 +1,10 @@
 //! Times the wgpu back end beside wgpu's usual idiom, on the same device.
 
+use crate::Result;
 use crate::table::Table;
 use crate::timer::Timer;
+use crate::verify::{Element, gather, gather_into};
 use crate::views::{Case, random};
-use crate::{Result, gather, gather_into};
 use bytemuck::{cast_slice, cast_slice_mut};
 use pitchline::wgpu::{self, Buffer, BufferUsages as Usages};
 use pitchline::{Device, Layout, Pod};
@@ -57,7 +58,7 @@ impl Idiom<'_> {
     }
 }
 
-pub fn measure<T: Pod + PartialEq>(
+pub fn measure<T: Element>(
     device: &Device,
     case: &Case,
     timer: &mut Timer,

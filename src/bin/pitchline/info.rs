@@ -1,16 +1,14 @@
 //! What is on this machine.
 
 use crate::report;
-use pitchline::sys::{self, Attempt};
+use pitchline::sys;
 use pitchline::{Device, DeviceInfo};
 use serde_json::{Value, json};
 
 pub fn run(device: &Device) -> Value {
     let driver = sys::driver();
     let failed = driver.map_or_else(|error| &error.attempts[..], |driver| driver.passed_over());
-    let why =
-        |it: &Attempt| it.failure.to_string().replace(&format!("{}: ", it.path.display()), "");
-    let outcomes = failed.iter().map(|it| (it.path.as_path(), why(it)));
+    let outcomes = failed.iter().map(|it| (it.path.as_path(), it.failure.to_string()));
     let outcomes = outcomes.chain(driver.map(|driver| (driver.path(), "in use".into())));
     let library = |(path, outcome): (&std::path::Path, _)| json!({ "path": path.to_string_lossy(), "outcome": outcome });
 

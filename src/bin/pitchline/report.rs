@@ -11,9 +11,9 @@ pub fn progress(steps: usize) -> ProgressBar {
 
 /// The start of every report.
 pub fn about(device: &Device) -> Value {
-    // The rest of a search that found nothing is the list that `info` shows.
-    let brief = |reason: String| reason.split(" Tried:").next().map(String::from);
-    let reason = device.fallback_reason().map(ToString::to_string).and_then(brief);
+    let reason = device.fallback_reason().map(ToString::to_string);
+    // Later lines are the list of libraries, which `info` shows.
+    let reason = reason.as_ref().and_then(|reason| reason.lines().next());
     json!({ "device": device.to_string(), "fallback_reason": reason })
 }
 
