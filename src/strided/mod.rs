@@ -19,6 +19,7 @@ mod tiles;
 mod tuning;
 
 pub(crate) use pages::advise_huge;
+pub(crate) use tuning::LINGER;
 
 use crate::layout::Walk;
 use crew::Crew;
@@ -175,7 +176,11 @@ impl Copier {
                 return run(&tiles);
             }
         }
-        run(&Lines::new(walk, &roles, ends.stream));
+        let lines = |walk: &Walk| run(&Lines::new(walk, &roles, ends.stream));
+        match roles.strips(walk) {
+            Some(parts) => parts.iter().for_each(lines),
+            None => lines(walk),
+        }
     }
 
     /// Shares out `count` small copies of `bytes` in all.

@@ -74,6 +74,7 @@ pub(super) unsafe fn steps(src: *const u8, dst: *mut u8, run: usize, axis: Axis)
             (true, 1, -1) => reverse::<u8>(src, dst, axis.len),
             (true, 2, -2) => reverse::<u16>(src, dst, axis.len),
             (true, 4, -4) => reverse::<u32>(src, dst, axis.len),
+            (true, 8, -8) => reverse::<u64>(src, dst, axis.len),
             _ => runs(src, dst, run, axis),
         }
     }

@@ -41,6 +41,8 @@ pub const LARGE_CELL: (usize, usize) = (256, 4 * KIB);
 pub const STREAMED_ROW: (usize, usize) = (256, 2 * KIB);
 /// An axis shorter than this joins the cell if it can.
 pub const SHORT_LINE: usize = 64;
+/// The runs in a strip of a line whose cache lines are read again.
+pub const STRIP_RUNS: usize = 512;
 /// Tiles pay from this many runs in their plane: where lines would lose their cache lines, where
 /// tiles have vectors, and otherwise.
 pub const TILED_PLANE: (usize, usize, usize) = (128, 512, 2048);
@@ -48,6 +50,10 @@ pub const TILED_PLANE: (usize, usize, usize) = (128, 512, 2048);
 pub const TILED_SIDE: usize = 8;
 /// Lines find a cache line again if at most this many runs come between two reads of it.
 pub const REUSE_RUNS: usize = 4096;
+/// They find it in the first cache after this many,
+pub const NEAR_RUNS: usize = 256;
+/// unless their step is a multiple of this, and so falls on few of its sets.
+pub const CLASHING_STEP: isize = 512;
 /// A tile, which stays there beside its source.
 pub const TILE_BYTES: usize = 16 * KIB;
 /// The least bytes in a row of a tile: in a short one, and in a long one.

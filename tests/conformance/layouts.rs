@@ -37,6 +37,10 @@ pub fn known_views(target: Target) {
     );
     assert_reads(device, 5, layout(&[3, 3], &[1, 1], 0), &[0, 1, 2, 1, 2, 3, 2, 3, 4]);
     assert_reads(device, 8, layout(&[], &[], 7), &[7]);
+    // Lines that are cut into strips, with a rest of one step, of some, and of a whole strip.
+    for len in [169, 200, 210] {
+        assert_naive(device, 160_000, layout(&[20, len, 3, 4], &[6, 126, 1, 40_000], 0));
+    }
 }
 
 pub fn gaps_are_not_written(target: Target) {
