@@ -72,7 +72,8 @@ impl<R: 'static, E: 'static> Pending<R, E> {
         bytes: usize,
         owned: Owned<N, H, R, E>,
     ) -> Self {
-        let spin_until = (bytes <= QUICK.0).then(|| Instant::now() + QUICK.1);
+        let spin_until =
+            (bytes <= QUICK.0 && !fence.has_succeeded()).then(|| Instant::now() + QUICK.1);
         Self {
             fence,
             engine: engine.clone(),

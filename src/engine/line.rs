@@ -9,15 +9,17 @@ use super::lent::Lent;
 use super::track::Track;
 use super::{Block, Engine, Fence, Work};
 use crate::order::{Access, Cargo, Flight, Id, Needs};
-use crate::plan::{INLINE_BYTES, QUEUED_CALLS};
+use crate::plan::{HOST_INLINE_BYTES, QUEUED_CALLS};
 use crate::pool::Room;
 use crate::shutdown::Ending;
+use crate::strided::LINGER;
 use crate::{Error, Result, lock};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 pub(crate) struct Line {
     stream: u64,
@@ -200,7 +202,7 @@ impl Line {
             return Ok(None);
         };
         if self.track.means.host {
-            let at_once = signals.is_empty() && work.bytes() <= INLINE_BYTES;
+            let at_once = signals.is_empty() && work.bytes() <= HOST_INLINE_BYTES;
             // SAFETY: the caller's promise, and nothing is in the way.
             return at_once
                 .then(|| unsafe { work.run(&self.track) }.map(|()| Flight::finished()))
@@ -247,7 +249,7 @@ impl Line {
         let (sender, jobs) = mpsc::channel::<Job>();
         let (reactor, failure) = (self.engine().reactor.clone(), self.failure.clone());
         let serve = move || {
-            for Job { work, needs, fence, track } in jobs {
+            while let Some(Job { work, needs, fence, track }) = next_job(&jobs) {
                 // SAFETY: the promise of `submit`'s caller, and nothing is in the way any more.
                 let run = || needs.wait().and_then(|()| unsafe { work.run(&track) });
                 let panicked = |_| Err(Error::Thread("it panicked".into()));
@@ -280,6 +282,17 @@ impl Line {
         // An issued flight fails only with its device, and the thread notes its own failures.
         fences.iter().rev().for_each(|fence| drop(fence.wait()));
         lock(&self.failure).take().map_or_else(|| self.engine().backend.check(), Err)
+    }
+}
+
+/// Stays awake for a moment, since waking takes longer than many copies.
+fn next_job(jobs: &Receiver<Job>) -> Option<Job> {
+    let start = Instant::now();
+    loop {
+        match jobs.try_recv() {
+            Err(TryRecvError::Empty) if start.elapsed() < LINGER => std::thread::yield_now(),
+            found => return found.or_else(|_| jobs.recv()).ok(),
+        }
     }
 }
 

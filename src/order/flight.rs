@@ -120,12 +120,18 @@ impl<S: Signal> Flight<S> {
             }
             let left = timeout.checked_sub(patience.waited())?;
             let state = lock(&self.state);
-            if let State::Deferred = *state {
-                drop(nap(&self.landed, state, left));
-            } else if let (State::Issued(_), Some(interval)) = (&*state, patience.interval()) {
-                drop(state);
-                pause(interval.min(left));
-            }
+            let time = match (&*state, patience.interval()) {
+                (State::Deferred, Some(_)) => {
+                    drop(nap(&self.landed, state, left));
+                    continue;
+                }
+                // The thread that has the work may need this core.
+                (State::Deferred, None) => Duration::ZERO,
+                (State::Issued(_), Some(interval)) => interval.min(left),
+                _ => continue,
+            };
+            drop(state);
+            pause(time);
         }
     }
 }

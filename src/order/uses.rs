@@ -90,6 +90,9 @@ impl<S: Signal> Needs<S> {
     /// The signals that a queue of `stream` must await, or `None` if a thread still has some of
     /// the work. Fails if an input has.
     pub fn signals(&self, stream: u64) -> Result<Option<Vec<Arc<S>>>> {
+        if self.after.0.is_empty() && self.inputs.is_empty() {
+            return Ok(Some(Vec::new()));
+        }
         let flying = self.after.0.iter().filter_map(|fence| match fence.status().err()? {
             Some(_) if fence.id.stream == stream => None,
             signal => Some(signal),

@@ -165,13 +165,19 @@ impl Stream {
         dst: &Region<'a>,
         write: Access,
     ) -> Result<SmallVec<[(&'a Block, Access); 2]>> {
-        let sides = [(src, Access::Read), (dst, write)].into_iter().filter(|(side, _)| !side.kept);
-        let operands =
-            sides.map(|(side, access)| operand(side, access)).collect::<Result<SmallVec<_>>>()?;
-        let homes = operands
-            .iter()
-            .map(|(block, _): &(&Block, _)| self.engine().check_home(block.engine()));
-        homes.reduce(Result::or).unwrap_or(Ok(())).map(|()| operands)
+        let mut operands = SmallVec::new();
+        for (side, access) in [(src, Access::Read), (dst, write)] {
+            if !side.kept {
+                operands.push(operand(side, access)?);
+            }
+        }
+        let home = |(block, _): (&Block, _)| self.engine().check_home(block.engine());
+        match operands[..] {
+            [only] => home(only)?,
+            [src, dst] => home(src).or_else(|_| home(dst))?,
+            _ => {}
+        }
+        Ok(operands)
     }
 
     fn path(&self, src: &Region<'_>, dst: &Region<'_>) -> Path<Engine> {
