@@ -116,16 +116,19 @@ def main() -> None:
         ways = peers(view, flips, array)
         if device:
             ways = embedded(device, array if flips else view, ways["read"])
+        times: dict[Peer, float] = {}  # Some peers serve two calls.
         for call in calls:
             for who, peer in ways.get(call, {}).items():
-                got = peer(next(operands))
-                if call in ("import", "export"):
-                    got = cupy.from_dlpack(got).copy(order="C")
-                got = torch.from_dlpack(got).cuda()
-                if not torch.equal(got, torch.from_dlpack(array.copy(order="C"))):
-                    sys.exit(f"{who} gave wrong bytes for {call} of {name}")
-                torch.cuda.synchronize()
-                print(call, name, who, median(peer, operands, idle, seconds), sep="\t")
+                if peer not in times:
+                    got = peer(next(operands))
+                    if call in ("import", "export"):
+                        got = cupy.from_dlpack(got).copy(order="C")
+                    got = torch.from_dlpack(got).cuda()
+                    if not torch.equal(got, torch.from_dlpack(array.copy(order="C"))):
+                        sys.exit(f"{who} gave wrong bytes for {call} of {name}")
+                    torch.cuda.synchronize()
+                    times[peer] = median(peer, operands, idle, seconds)
+                print(call, name, who, times[peer], sep="\t")
 
 
 if __name__ == "__main__":
