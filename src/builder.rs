@@ -39,7 +39,7 @@ impl DeviceBuilder {
         self
     }
 
-    /// The most threads that work on a copy, the calling one included, so 0 and 1 start none.
+    /// The most threads that work on a copy, the calling one included, so 0 and 1 start no helpers.
     ///
     /// By default, devices share one crew of as many threads as the process may run, up to 32.
     /// A setting above that has no effect. Threads start with the first large copy or burst.

@@ -30,8 +30,8 @@ impl Plan {
     }
 
     /// The stages alone, such as `pack kernel > DMA`.
-    pub fn route(&self) -> String {
-        self.outline.route()
+    pub fn stages(&self) -> String {
+        self.outline.stages()
     }
 
     /// How long the copy would take, from a short measurement of this machine as it is now.

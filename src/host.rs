@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::layout::{element_size, resolve_range};
-use crate::{Error, Layout, Pinned, Registered, Result, View, ViewMut, WriteCombined};
+use crate::{Layout, Pinned, Registered, Result, View, ViewMut, WriteCombined};
 use bytemuck::Pod;
 use sealed::{Flat, Memory, MemoryMut};
 use std::ops::Range;
@@ -17,6 +17,8 @@ use std::sync::Arc;
 /// | `Arc<A>`, where `A: AsRef<[T]>` | Shared memory of any kind, such as a mapped file |
 /// | [`Bytes`] | A range of any source of bytes, as elements |
 /// | `(source, layout)` | The elements of a source that a [`Layout`] selects |
+///
+/// The last two do not take a `WriteCombined`, which the host must not read.
 pub trait Source<T>: Memory<T> {}
 
 impl<T, S: Memory<T>> Source<T> for S {}
@@ -133,13 +135,6 @@ impl<T, S: Sink<T> + Flat> MemoryMut<T> for (S, Layout) {
     fn elements(&mut self) -> &mut [T] {
         self.0.elements()
     }
-}
-
-/// One with room for `len` elements, whose bytes fit an `isize`.
-pub(crate) fn empty_vec<T>(len: usize) -> Result<Vec<T>> {
-    let mut vec = Vec::new();
-    let reserved = vec.try_reserve_exact(len);
-    reserved.map(|()| vec).map_err(|_| Error::HostAllocation { requested: len * size_of::<T>() })
 }
 
 /// A `Vec` that any thread may have, whatever its element type says.

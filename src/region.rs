@@ -62,6 +62,12 @@ impl Region<'_> {
         self.owner.map_or(Ok(()), |block| block.settle(access))
     }
 
+    /// Notes that a blocking call has written all of it.
+    #[inline]
+    pub fn written(&self) -> Result<()> {
+        self.owner.map_or(Ok(()), |block| block.finish(self.write))
+    }
+
     /// The walk that writes one element of `element` bytes to all of it.
     pub fn fill_walk(&self, element: usize) -> Result<Walk> {
         Walk::between(&Layout::new(&[self.layout.len()], &[0], 0)?, &self.layout, element)
@@ -100,7 +106,8 @@ impl Region<'_> {
                 }
             }
             Ok(())
-        })
+        })?;
+        self.written()
     }
 
     pub fn plan_from(&self, src: &Region<'_>, element: usize) -> Result<Plan> {

@@ -1,12 +1,11 @@
 //! Host memory that is pinned where it is.
 #![allow(unsafe_code)]
 
-use crate::backend::Place;
 use crate::engine::Engine;
 use crate::host::PodVec;
-use crate::layout::byte_size;
 use crate::pool::Slot;
-use crate::{Device, Error, Pod, Rejected, Result};
+use crate::region::Region;
+use crate::{Device, Layout, Pod, Rejected, Result};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -78,11 +77,8 @@ impl Registration {
     /// # Safety
     /// As for `Device::register_range`.
     unsafe fn new<T>(engine: &Engine, range: *const [T], read_only: bool) -> Result<Self> {
-        let (address, bytes) =
-            (Place::host(range.cast::<T>()).allocation, byte_size::<T>(range.len())?);
-        if bytes > 0 && (address == 0 || address.checked_add(bytes as u64).is_none()) {
-            return Err(Error::BadAddress { address: address as usize, bytes });
-        }
+        let region = Region::around(range.cast::<T>(), Layout::dense(&[range.len()])?)?;
+        let (address, bytes) = (region.place.allocation, range.len() * size_of::<T>());
         // SAFETY: the caller's promise.
         let slot = unsafe { engine.register(address, bytes, read_only) }?;
         Ok(Self { engine: engine.clone(), slot })

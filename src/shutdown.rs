@@ -74,10 +74,11 @@ pub fn shutdown() {
     if OURS.get() {
         return;
     }
-    crate::strided::dismiss();
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = ending().map(|_| lock(&TURN));
     for threads in ending().into_iter().cycle().take(ROUNDS) {
+        // A stream's last copies may have started the crew again.
+        crate::strided::dismiss();
         let mut threads = std::mem::take(&mut *lock(threads));
         threads.iter_mut().filter_map(|thread| thread.dismiss.take()).for_each(|dismiss| dismiss());
         threads.into_iter().for_each(|thread| drop(thread.handle.join()));

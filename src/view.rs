@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Place;
+use crate::cpu::heap::empty_vec;
 use crate::engine::Engine;
-use crate::host::empty_vec;
 use crate::layout::{element_size, whole_elements};
 use crate::progress::Watcher;
 use crate::region::Region;
@@ -128,6 +128,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// Reads into pooled pinned memory, which is the fastest way.
     ///
     /// Past the pinned limit it uses pageable memory, and [`Stats`](crate::Stats) counts that.
+    /// A view of a host slice has no device, and so no pool: [`to_vec`](Self::to_vec) suits it better.
     pub fn read(&self) -> Result<Pinned<T>> {
         let engine = self
             .region

@@ -117,7 +117,8 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         let (region, walk) = (&self.region, self.region.fill_walk(size_of::<T>())?);
         region.settle(region.write)?;
         // SAFETY: the walk reads only `value`, and writes this view, which no stream uses.
-        unsafe { region.engine().fill(bytemuck::bytes_of(&value), region.place, &walk) }
+        unsafe { region.engine().fill(bytemuck::bytes_of(&value), region.place, &walk) }?;
+        region.written()
     }
 
     /// Sets every element to zero.

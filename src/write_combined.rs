@@ -57,7 +57,7 @@ impl<T: Pod> WriteCombined<T> {
     }
 }
 
-impl<T> fmt::Debug for WriteCombined<T> {
+impl<T: Pod> fmt::Debug for WriteCombined<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "WriteCombined([{}; {}])", std::any::type_name::<T>(), self.0.len())
     }

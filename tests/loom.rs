@@ -25,6 +25,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 mod threads {
     pub use loom::sync::atomic::AtomicBool;
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
+    use std::cell::Cell;
     use std::time::Duration;
 
     const POLLING: Duration = Duration::from_nanos(1);
@@ -54,11 +55,12 @@ mod threads {
         loom::thread::yield_now();
     }
 
-    pub struct Patience;
+    /// If it spins, it does so once.
+    pub struct Patience(Cell<bool>);
 
     impl Patience {
-        pub fn new(_: bool) -> Self {
-            Self
+        pub fn new(spins: bool) -> Self {
+            Self(Cell::new(spins))
         }
 
         pub fn waited(&self) -> Duration {
@@ -66,7 +68,7 @@ mod threads {
         }
 
         pub fn interval(&self) -> Option<Duration> {
-            Some(POLLING)
+            (!self.0.take()).then_some(POLLING)
         }
     }
 }

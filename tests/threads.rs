@@ -44,6 +44,18 @@ fn threads_start_only_when_needed_and_allowed() {
 }
 
 #[test]
+fn a_shutdown_ends_helpers_that_queued_copies_start() {
+    isolated(&[], || {
+        let (before, device) = (thread_count(), Device::cpu());
+        let (stream, mut buffer) = (device.stream().unwrap(), device.zeros(1 << 22).unwrap());
+        (0..50).for_each(|value| drop(stream.fill(&mut buffer.as_view_mut(), value).unwrap()));
+        drop(stream);
+        pitchline::shutdown();
+        assert!(common::eventually(|| thread_count() == before), "{:?}", helpers());
+    });
+}
+
+#[test]
 fn an_idle_device_uses_no_cpu() {
     isolated(&[], || {
         let device = Device::cpu();

@@ -170,7 +170,7 @@ fn shared_memory_is_mapped_directly() {
     let buffer = plain.zeros::<u32>(4 * MIB).unwrap();
     assert_error!(buffer.as_slice(), Error::NotOnHost(_));
     let narrow = buffer.view(layout(&[MIB], &[4], 0)).unwrap();
-    assert_eq!(narrow.read_plan().unwrap().route(), "pack kernel > DMA");
+    assert_eq!(narrow.read_plan().unwrap().stages(), "pack kernel > DMA");
 }
 
 #[test]

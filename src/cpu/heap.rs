@@ -2,6 +2,7 @@
 
 use crate::backend::{ALIGNMENT, Place};
 use crate::strided::advise_huge;
+use crate::{Error, Result};
 use std::alloc::{self, Layout};
 
 /// `None` if memory has run out.
@@ -19,4 +20,11 @@ pub(crate) unsafe fn release(allocation: u64, bytes: usize) {
     let start = std::ptr::with_exposed_provenance_mut(allocation as usize);
     // SAFETY: `allocate` returned this pointer, for this layout.
     unsafe { alloc::dealloc(start, Layout::from_size_align_unchecked(bytes.max(1), ALIGNMENT)) }
+}
+
+/// A `Vec` with room for `len` elements, whose bytes fit an `isize`.
+pub(crate) fn empty_vec<T>(len: usize) -> Result<Vec<T>> {
+    let mut vec = Vec::new();
+    let reserved = vec.try_reserve_exact(len);
+    reserved.map(|()| vec).map_err(|_| Error::HostAllocation { requested: len * size_of::<T>() })
 }

@@ -186,12 +186,18 @@ impl Block {
         let mut needs = Needs::new();
         self.add_needs(access, &mut needs)?;
         needs.wait()?;
-        if access != Access::Read
-            && let Some(mut uses) = self.uses()?
-        {
-            *uses = Uses::new();
-        }
-        Ok(())
+        // An overwrite may yet fail, and must then leave an earlier failure standing.
+        if access == Access::Write { self.forget_uses() } else { Ok(()) }
+    }
+
+    /// Notes that a blocking `access` has succeeded, after [`settle`](Self::settle).
+    #[inline]
+    pub fn finish(&self, access: Access) -> Result<()> {
+        if access == Access::Overwrite { self.forget_uses() } else { Ok(()) }
+    }
+
+    fn forget_uses(&self) -> Result<()> {
+        self.uses().map(|uses| uses.into_iter().for_each(|mut uses| *uses = Uses::new()))
     }
 
     pub(super) fn add_needs(&self, access: Access, needs: &mut Needs<Beacon>) -> Result<()> {

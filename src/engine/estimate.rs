@@ -2,7 +2,7 @@
 
 use super::{Block, Engine, Path};
 use crate::backend::Place;
-use crate::host::empty_vec;
+use crate::cpu::heap::empty_vec;
 use crate::layout::Walk;
 use crate::plan::{CREW_BYTES, Outline, SAMPLE_BYTES, Way, Wire, sample};
 use crate::{Memory, Result, Route};

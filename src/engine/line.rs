@@ -9,7 +9,7 @@ use super::lent::Lent;
 use super::track::Track;
 use super::{Block, Engine, Fence, Work};
 use crate::order::{Access, Cargo, Flight, Id, Needs};
-use crate::plan::{HOST_INLINE_BYTES, QUEUED_CALLS};
+use crate::plan::{INLINE_TRAFFIC, QUEUED_CALLS};
 use crate::pool::Room;
 use crate::shutdown::Ending;
 use crate::strided::LINGER;
@@ -183,7 +183,9 @@ impl Line {
         operands.iter().try_for_each(|(block, access)| block.settle(*access))?;
         self.drain()?;
         // SAFETY: the caller's promise, and nothing is in the way.
-        unsafe { work.run(&self.track) }.map(|()| Flight::finished())
+        unsafe { work.run(&self.track) }?;
+        operands.iter().try_for_each(|(block, access)| block.finish(*access))?;
+        Ok(Flight::finished())
     }
 
     /// Does or issues what it can. Unless that is all, `work` and `needs` are now the rest's.
@@ -202,7 +204,7 @@ impl Line {
             return Ok(None);
         };
         if self.track.means.host {
-            let at_once = signals.is_empty() && work.bytes() <= HOST_INLINE_BYTES;
+            let at_once = signals.is_empty() && work.traffic() <= INLINE_TRAFFIC;
             // SAFETY: the caller's promise, and nothing is in the way.
             return at_once
                 .then(|| unsafe { work.run(&self.track) }.map(|()| Flight::finished()))

@@ -5,6 +5,7 @@ use super::track::Track;
 use super::{Batch, Engine, Mark, Path};
 use crate::backend::{Op, Place};
 use crate::layout::Walk;
+use crate::strided::{scattered_traffic, traffic};
 use crate::{DeviceId, Memory, Result, Route};
 use std::sync::Arc;
 
@@ -34,6 +35,15 @@ impl Work {
             Self::Copy(_, walk) | Self::Fill { walk, .. } => walk.bytes(),
             Self::Batch(_, batch) => batch.bytes(),
             Self::Prefetch { len, .. } => *len,
+        }
+    }
+
+    /// What it costs the host, as the bytes of a dense copy.
+    pub(super) fn traffic(&self) -> usize {
+        match self {
+            Self::Copy(_, walk) | Self::Fill { walk, .. } => traffic(walk),
+            Self::Batch(_, batch) => scattered_traffic(batch.pieces.len(), batch.bytes()),
+            other => other.bytes(),
         }
     }
 

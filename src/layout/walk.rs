@@ -30,6 +30,12 @@ impl Axis {
     /// A loop that runs once.
     pub const ONCE: Self = Self { len: 1, src: 0, dst: 0 };
 
+    /// The bytes of a run, as a loop.
+    #[inline]
+    pub fn bytes(len: usize) -> Self {
+        Self { len, src: 1, dst: 1 }
+    }
+
     /// The source's step, or else the destination's.
     #[inline]
     pub fn step(&self, source: bool) -> isize {
@@ -120,7 +126,7 @@ impl Walk {
     /// Adds an outer loop, merged into the run or the last axis if it continues that.
     #[inline]
     fn push(&mut self, axis: Axis) {
-        let bytes = Axis { len: self.run, src: 1, dst: 1 };
+        let bytes = Axis::bytes(self.run);
         match self.axes.last_mut() {
             _ if axis.len == 1 => {}
             None if bytes.continues_in(&axis) => self.run *= axis.len,

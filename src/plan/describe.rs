@@ -18,16 +18,16 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    pub fn route(&self) -> String {
+    pub fn stages(&self) -> String {
         match &self.way {
             _ if self.walk.run == 0 => "nothing".into(),
             Way::Direct(mover) => self.mover(*mover, &self.walk),
-            Way::Staged(stages) => self.stages(stages),
+            Way::Staged(stages) => self.staged(stages),
             Way::Relay(_) => "DMA through the host".into(),
         }
     }
 
-    fn stages(&self, stages: &Stages) -> String {
+    fn staged(&self, stages: &Stages) -> String {
         let link = self.mover(stages.link, &stages.link_walk(&stages.wire));
         let (host, device) = (stages.host_pass, stages.device_pass);
         let all = if stages.upload {
@@ -65,6 +65,6 @@ impl fmt::Display for Outline {
             walk.axes.iter().rev().try_for_each(|axis| write!(f, "{} x ", axis.len))?;
             write!(f, "{} B", walk.run)?;
         }
-        write!(f, ": {}", self.route())
+        write!(f, ": {}", self.stages())
     }
 }

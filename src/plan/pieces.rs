@@ -29,7 +29,7 @@ pub(crate) fn cut(run: usize, axes: &[Axis], upload: bool, cells: &mut Vec<Cell>
         outer.axes.sort_unstable_by_key(|axis| axis.src.unsigned_abs().wrapping_sub(1));
     }
     let mut inner = || if outer.axes.is_empty() { Axis::ONCE } else { outer.axes.remove(0) };
-    let [x, y, z] = [Axis { len: run, src: 1, dst: 1 }, inner(), inner()];
+    let [x, y, z] = [Axis::bytes(run), inner(), inner()];
     let width = x.len.min(CELL_BYTES);
     let height = y.len.min(CELL_BYTES / width);
     let depth = z.len.min(CELL_BYTES / width / height);

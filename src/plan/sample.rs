@@ -6,7 +6,7 @@ use crate::layout::{Axis, Walk};
 /// A walk of at most `most` bytes, which is above 0, with the same order, inner axes and short gaps.
 /// Each side starts within 16 bytes of 0, aligned as before. The sample of a sample lies within it.
 pub(crate) fn sample(walk: &Walk, most: usize) -> Walk {
-    let bytes = Axis { len: walk.run, src: 1, dst: 1 };
+    let bytes = Axis::bytes(walk.run);
     let axes: Vec<_> = [bytes].into_iter().chain(walk.axes.iter().copied()).collect();
     let mut lens: Vec<_> = axes.iter().map(|axis| axis.len).collect();
     loop {

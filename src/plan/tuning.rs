@@ -38,8 +38,8 @@ pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);
 
 /// Up to this many bytes, whoever submits to a stream does the host's part: no thread is faster.
 pub(crate) const INLINE_BYTES: usize = 64 * KIB;
-/// The same on the CPU device, where that part is all of the copy.
-pub(crate) const HOST_INLINE_BYTES: usize = 256 * KIB;
+/// The same on the CPU device, where that part is all of the copy, and its gaps count too.
+pub(crate) const INLINE_TRAFFIC: usize = 512 * KIB;
 /// The calls that a stream keeps queued. With about four times as many, the driver would block.
 pub(crate) const QUEUED_CALLS: usize = 256;
 /// The bytes that it keeps queued on a device with one queue: hardware, and software, whose driver makes

@@ -79,7 +79,7 @@ impl Wire {
 
     fn chunk(&self, mut at: usize, mut most: usize) -> Self {
         let mut walk = Walk { axes: Axes::new(), ..self.walk };
-        let bytes = Axis { len: walk.run, src: 1, dst: 1 };
+        let bytes = Axis::bytes(walk.run);
         for &axis in [bytes].iter().chain(&self.walk.axes) {
             let index = at % axis.len;
             at /= axis.len;

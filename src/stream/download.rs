@@ -2,6 +2,7 @@
 
 use super::{Owning, Stream, owning};
 use crate::backend::Place;
+use crate::cpu::heap::empty_vec;
 use crate::engine::Work;
 use crate::host::{self, PodVec};
 use crate::order::Access;
@@ -23,7 +24,7 @@ impl Stream {
     /// See [`View::to_vec`].
     pub fn to_vec<T: Pod>(&self, src: &View<'_, T>) -> Result<Pending<Vec<T>>> {
         let operand = self.operand(src.unwatched()?, Access::Read)?;
-        let (mut out, len) = (PodVec(host::empty_vec::<T>(src.len())?), src.len());
+        let (mut out, len) = (PodVec(empty_vec::<T>(src.len())?), src.len());
         advise_huge(out.0.as_mut_ptr().cast(), src.bytes());
         let work = self.copying::<T>(
             &src.region,

@@ -26,10 +26,11 @@ use std::sync::Arc;
 
 /// A line of work on a device, which runs in order while its caller goes on.
 ///
-/// No call blocks, unless it allocates from a pool that must first make room. Work waits by itself
-/// for whatever else uses its buffers, on any stream, and blocking calls wait for it. Buffers, the
-/// stream and any [`Pending`] may be dropped at any time. Views must be of buffers on the stream's
-/// device, except for one side of a copy between two buffers. Host memory is passed by value.
+/// Submitting does not block, unless a pool must first make room, or the queue is one that you submit
+/// to as well. The CPU device does a small copy on the spot. Work waits by itself for whatever else uses
+/// its buffers, on any stream, and blocking calls wait for it. Buffers, the stream and any [`Pending`]
+/// may be dropped at any time. Views must be of buffers on the stream's device, except for one side of
+/// a copy between two buffers. Host memory is passed by value, or as [`View::from_raw`] says.
 ///
 /// ```
 /// # use pitchline::Device;
@@ -64,7 +65,7 @@ impl Stream {
         Ok(unsafe { self.start(self.copying::<T>(src, dst)?, &operands) }?.giving(()))
     }
 
-    /// See [`ViewMut::copy_blocks`].
+    /// See [`ViewMut::copy_blocks`]: each pair names a block of `src`, then one of `dst`.
     pub fn copy_blocks<T: Pod>(
         &self,
         dst: &mut ViewMut<'_, T>,

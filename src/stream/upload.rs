@@ -42,7 +42,8 @@ impl Stream {
         self.send(&dst.region, dst.region.write, source, |src, dst| self.copying::<T>(src, dst))
     }
 
-    /// Copies blocks of `source`, and gives it back as the result. See [`ViewMut::copy_blocks`].
+    /// Copies blocks of `source`, and gives it back as the result. Each pair names a block of
+    /// `source` first, as in [`ViewMut::copy_blocks`].
     pub fn write_blocks<T: Pod, S: Source<T>>(
         &self,
         dst: &mut ViewMut<'_, T>,

@@ -121,7 +121,7 @@ impl Copier {
     /// # Safety
     /// As for [`copy`](Self::copy).
     unsafe fn copy_with(&self, mut ends: Ends, walk: &Walk, pass: Option<Pass>) {
-        let (traffic, long) = (traffic(walk), walk.axes.is_empty() || walk.run > lines::MAX_RUN);
+        let long = walk.axes.is_empty() || walk.run > lines::MAX_RUN;
         // The GPU reaches staging at less than half its speed while cores still hold the lines.
         // Only a walk that goes through it in order tells which lines a thread has touched.
         let demote = match pass.filter(|pass| pass.crew && self.threads() >= DEMOTING_THREADS) {
@@ -137,8 +137,7 @@ impl Copier {
             _ => None,
         };
         let most = if demote.is_some() { TASK.0 } else { TASK.1 };
-        let task = || self.task(traffic, most);
-        let run = |work: &dyn Loop| {
+        let run = |walk: &Walk, work: &dyn Loop| {
             let units = work.units();
             let run = |part: Range<usize>| {
                 // SAFETY: the caller's promise; the crew hands out each unit once.
@@ -152,31 +151,21 @@ impl Copier {
                 }
                 store::finish(ends.stream);
             };
-            if traffic < SHARE {
-                return run(0..units);
-            }
-            let grain = units.div_ceil(traffic.div_ceil(task())).next_power_of_two();
-            let wake = match pass {
-                Some(pass) => pass.crew || traffic >= WAKE,
-                None => self.pace.start(traffic) >= WAKE,
-            };
-            self.crew.share(units, grain, wake, &run);
-            if pass.is_none() {
-                self.pace.prolong();
-            }
+            self.spread(units, traffic(walk), most, pass, &run);
         };
         if long {
-            return run(&Rows { walk, ahead: pass.is_some_and(|pass| !pass.drains) });
+            return run(walk, &Rows { walk, ahead: pass.is_some_and(|pass| !pass.drains) });
         }
         let roles = Roles::new(walk);
         if let Some(across) = roles.across {
-            let tiles = Tiles::new(walk, across, ends.stream, (traffic >= SHARE).then(task));
+            let task = Some(traffic(walk)).filter(|&it| it >= SHARE).map(|it| self.task(it, most));
+            let tiles = Tiles::new(walk, across, ends.stream, task);
             let between: usize = walk.axes[..across].iter().map(|axis| axis.len).product();
             if tiles.pay(between) {
-                return run(&tiles);
+                return run(walk, &tiles);
             }
         }
-        let lines = |walk: &Walk| run(&Lines::new(walk, &roles, ends.stream));
+        let lines = |walk: &Walk| run(walk, &Lines::new(walk, &roles, ends.stream));
         match roles.strips(walk) {
             Some(parts) => parts.iter().for_each(lines),
             None => lines(walk),
@@ -185,13 +174,31 @@ impl Copier {
 
     /// Shares out `count` small copies of `bytes` in all.
     pub fn share(&self, count: usize, bytes: usize, copy: &(dyn Fn(Range<usize>) + Sync)) {
-        let traffic = bytes.saturating_add(count * CACHE_LINE);
+        self.spread(count, scattered_traffic(count, bytes), TASK.1, None, copy);
+    }
+
+    /// Runs `units` of work, with the crew if their traffic is worth it. A task has at most `most`.
+    #[inline]
+    fn spread(
+        &self,
+        units: usize,
+        traffic: usize,
+        most: usize,
+        pass: Option<Pass>,
+        run: &(dyn Fn(Range<usize>) + Sync),
+    ) {
         if traffic < SHARE {
-            return copy(0..count);
+            return run(0..units);
         }
-        let grain = count.div_ceil(traffic.div_ceil(self.task(traffic, TASK.1)));
-        self.crew.share(count, grain, self.pace.start(traffic) >= WAKE, copy);
-        self.pace.prolong();
+        let grain = units.div_ceil(traffic.div_ceil(self.task(traffic, most))).next_power_of_two();
+        let wake = match pass {
+            Some(pass) => pass.crew || traffic >= WAKE,
+            None => self.pace.start(traffic) >= WAKE,
+        };
+        self.crew.share(units, grain, wake, run);
+        if pass.is_none() {
+            self.pace.prolong();
+        }
     }
 
     /// The traffic that a thread takes on at a time.
@@ -222,11 +229,16 @@ pub(crate) fn dismiss() {
 
 /// What a walk costs, as the bytes of a dense copy. A sparse run also pays for its gaps, up to a
 /// cache line.
-fn traffic(walk: &Walk) -> usize {
+pub(crate) fn traffic(walk: &Walk) -> usize {
     let steps = walk.axes.iter().map(|axis| axis.src.unsigned_abs()).filter(|&step| step > 0);
     let step = steps.min().max(walk.axes.first().map(|axis| axis.dst as usize));
     let per_run = step.map_or(0, |step| step.clamp(RUN_COST, CACHE_LINE));
     walk.rows().saturating_mul(per_run.max(walk.run))
+}
+
+/// The same for `count` small copies of `bytes` in all.
+pub(crate) fn scattered_traffic(count: usize, bytes: usize) -> usize {
+    bytes.saturating_add(count * CACHE_LINE)
 }
 
 /// Cuts `units` of a line that repeats along `outer` into its parts within each repeat: the

@@ -125,7 +125,7 @@ fn halves(walk: &Walk, source: bool) -> [Walk; 2] {
     let mut halves = [walk.clone(), walk.clone()];
     let furthest = walk.axes.iter().enumerate().max_by_key(|(_, axis)| extent(axis));
     let furthest = furthest.filter(|(_, axis)| extent(axis) >= walk.run);
-    let cut = furthest.map_or(Axis { len: walk.run, src: 1, dst: 1 }, |(_, &axis)| axis);
+    let cut = furthest.map_or(Axis::bytes(walk.run), |(_, &axis)| axis);
     let first = cut.len / 2;
     for (half, len) in halves.iter_mut().zip([first, cut.len - first]) {
         *furthest.map_or(&mut half.run, |(i, _)| &mut half.axes[i].len) = len;

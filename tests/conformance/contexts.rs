@@ -127,7 +127,7 @@ pub fn slices_that_another_library_has_pinned(target: Target) {
         let (first, last) = (LEN / 4, 3 * LEN / 4);
         let mut buffer = device.zeros(last - first).unwrap();
         let plan = buffer.as_view_mut().plan(&View::from_slice(&data[first..last]).unwrap());
-        assert_eq!(plan.unwrap().route(), "DMA");
+        assert_eq!(plan.unwrap().stages(), "DMA");
         for range in [first..last, 0..LEN, first..LEN, first - 9..first + 9, last - 9..last + 9] {
             let (len, slice) = (range.len(), &mut data[range.clone()]);
             for order in [layout(&[len], &[1], 0), layout(&[len], &[-1], len - 1)] {

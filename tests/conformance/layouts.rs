@@ -62,7 +62,7 @@ pub fn empty_views(target: Target) {
     let mut empty = device.zeros::<u64>(0).unwrap().try_clone().unwrap();
     empty.view_mut(wild).unwrap().fill(3).unwrap();
     assert!(empty.is_empty() && device.pinned::<u64>(0).unwrap().is_empty());
-    assert_eq!(empty.read_plan().unwrap().route(), "nothing");
+    assert_eq!(empty.read_plan().unwrap().stages(), "nothing");
     assert_eq!(calls(), before);
 }
 

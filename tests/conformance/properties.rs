@@ -96,6 +96,6 @@ pub fn plans_name_their_route(target: Target) {
         let dense = Layout::dense(strided.shape()).unwrap();
         let (from, to) = if src == 0 { (strided.clone(), dense) } else { (dense, strided.clone()) };
         let [src, mut dst] = [src, dst].map(|kind| Memory::new(device, kind, &vec![0u32; len]));
-        assert_eq!(dst.view_mut(to).plan(&src.view(from)).unwrap().route(), route);
+        assert_eq!(dst.view_mut(to).plan(&src.view(from)).unwrap().stages(), route);
     }
 }

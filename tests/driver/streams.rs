@@ -24,6 +24,9 @@ fn a_failed_write_fails_its_readers_until_it_is_overwritten() {
         assert_eq!(buffer.to_vec().unwrap_err(), error);
         assert_eq!(stream.read(&buffer.as_view()).unwrap_err(), error);
         assert_eq!(buffer.slice_mut(1..).unwrap().zero().unwrap_err(), error);
+        fake::fail(1, 400);
+        assert_error!(buffer.zero(), Error::Driver(_));
+        assert_eq!(buffer.to_vec().unwrap_err(), error);
         assert_eq!([stream.synchronize(), stream.synchronize()], [Err(error), Ok(())]);
         buffer.fill(3).unwrap();
         assert_eq!(stream.read(&buffer.as_view()).unwrap().wait().unwrap()[9], 3);

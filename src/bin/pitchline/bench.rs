@@ -77,7 +77,7 @@ fn measure(device: &Device, sample: &Sample, rows: &mut Vec<Value>) -> Result<()
             "call": call,
             "gb_per_s": (bytes as f64 / seconds / 1e7).round() / 100.0,
             "percent_of_link": (100.0 * link / seconds).round() as u64,
-            "plan": plan.route(),
+            "plan": plan.stages(),
         }));
     };
     for (read, write, host) in [
