@@ -59,6 +59,12 @@ pub fn fail(nth: usize, status: u32) {
     unsafe { export::<extern "C" fn(usize, u32)>(path(), "fake_fail")(nth, status) }
 }
 
+/// Undoes [`fail`]. The ledger is from that instant, so that no other thread fails in between.
+pub fn cancel_failure() -> Ledger {
+    // SAFETY: this is its type.
+    unsafe { export::<extern "C" fn() -> Ledger>(path(), "fake_cancel_failure")() }
+}
+
 /// Stalls the next stream that is given work.
 pub fn stall() {
     // SAFETY: this is its type.

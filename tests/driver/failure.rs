@@ -34,8 +34,7 @@ fn an_unknown_error_from_a_wait_loses_the_device() {
             let mut device = Some(Device::cuda(0).unwrap());
             fake::fail(nth, 999);
             let result = tour(&mut device);
-            let ledger = fake::ledger();
-            fake::fail(0, 0);
+            let ledger = fake::cancel_failure();
             assert_eq!(ledger.pending, 0, "work outlived call {nth}");
             if let Err(Error::DeviceLost(Some(error))) = result {
                 assert_eq!((error.call, error.status.0), ("cuStreamSynchronize", 999));

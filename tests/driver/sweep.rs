@@ -181,8 +181,7 @@ fn fail_one(name: &str, operation: Operation, blocks: bool, nth: usize, status: 
     let (data, spare) = (device.upload(&counting(LEN)).unwrap(), device.zeros(LEN).unwrap());
     let mut rig = Rig { stream: device.stream().unwrap(), device, data, spare };
     fake::fail(nth, status);
-    let (result, ledger) = (operation(&mut rig), fake::ledger());
-    fake::fail(0, 0);
+    let (result, ledger) = (operation(&mut rig), fake::cancel_failure());
     let (case, fatal) =
         (format!("{name}, call {nth}: {result:?}"), status >= 700 && ledger.failure_in == 0);
     assert!(ledger.pending == 0 || !blocks, "work outlived {case}");

@@ -2,19 +2,31 @@
 
 use crate::abi::CUresult;
 use crate::ledger::Ledger;
-use crate::state::lock;
+use crate::state::{State, lock};
 
-#[unsafe(no_mangle)]
-pub extern "C" fn fake_ledger() -> Ledger {
-    let state = lock();
+fn ledger(state: &State) -> Ledger {
     Ledger { pending: state.streams.values().map(|stream| stream.work.len()).sum(), ..state.ledger }
 }
 
-/// Makes the `nth` call from now return `status`, counting from 1. An `nth` of 0 cancels that.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_ledger() -> Ledger {
+    ledger(&lock())
+}
+
+/// Makes the `nth` call from now return `status`, counting from 1.
 #[unsafe(no_mangle)]
 pub extern "C" fn fake_fail(nth: usize, status: u32) {
     let mut state = lock();
     (state.ledger.failure_in, state.failure) = (nth, CUresult(status));
+}
+
+/// Cancels a failure that is still to come, and returns the ledger as it stood at that instant.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_cancel_failure() -> Ledger {
+    let mut state = lock();
+    let ledger = ledger(&state);
+    state.ledger.failure_in = 0;
+    ledger
 }
 
 /// Stalls the next stream that is given work.
