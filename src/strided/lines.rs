@@ -5,9 +5,11 @@
 
 use super::shuffle::{Shuffle, VECTOR};
 use super::store::{self, Ahead, Cells};
-use super::tuning::{BLOCK_BYTES, LARGE_CELL, SHORT_LINE, SMALL_CELL, STREAMED_ROW, STRIP_RUNS};
-use super::{CACHE_LINE, Ends, Loop, segments};
-use crate::layout::{Axis, Walk};
+use super::tuning::{
+    BLOCK_BYTES, LARGE_CELL, LONG_LOOP, SHORT_LINE, SMALL_CELL, STREAMED_ROW, STRIP_RUNS,
+};
+use super::{CACHE_LINE, Ends, Loop, nest, segments};
+use crate::layout::{Axes, Axis, Walk};
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -22,6 +24,8 @@ pub(super) struct Lines {
     run: usize,
     /// The runs of one step, as they are first written: to the destination, or to the buffer.
     cell: SmallVec<[(isize, isize); 4]>,
+    /// Its axes instead, if the first is long enough for plain loops to beat a table.
+    nested: Axes,
     line: Axis,
     /// The part of the cell that is close together only in the source.
     planes: Axis,
@@ -60,7 +64,7 @@ impl Roles {
         }
         // A short line costs more to start than to copy, unless shuffles do it.
         while let [axis, _, ..] = axes[line..]
-            && axis.len < SHORT_LINE
+            && (axis.len < SHORT_LINE || nest::repeats(walk.run, axis))
             && within(runs * axis.len, LARGE_CELL)
             && runs * axis.len * 8 <= walk.rows()
             && !(walk.run <= 2
@@ -114,8 +118,12 @@ impl Lines {
             cell.axes.push(Axis { dst, ..planes });
         }
         let shuffle = dense.and_then(|_| Shuffle::new(&cell, line, walk.bytes()));
-        let cell = cell.offsets().collect();
-        Self { run, cell, line, planes, outer, block, buffered, shuffle }
+        let long = |&axis: &Axis| nest::repeats(run, axis) || (axis.len >= LONG_LOOP && !stream);
+        let (cell, nested) = match cell.axes.first().is_some_and(long) {
+            true => (SmallVec::new(), cell.axes),
+            false => (cell.offsets().collect(), Axes::new()),
+        };
+        Self { run, cell, nested, line, planes, outer, block, buffered, shuffle }
     }
 
     /// Writes `len` steps to `out`.
@@ -129,6 +137,11 @@ impl Lines {
         unsafe {
             if self.shuffle.as_ref().is_some_and(|shuffle| shuffle.run(ends.level, src, out, len)) {
                 return;
+            }
+            if !self.nested.is_empty() {
+                let mut axes = self.nested.clone();
+                axes.push(line);
+                return nest::copy(src, out, run, &axes);
             }
             if cell.len() > SMALL_CELL.0.min(line.len) || (cell.len() > 1 && run >= VECTOR) {
                 return store::runs(src, out, run, Cells { cell, line });
@@ -178,7 +191,7 @@ impl Loop for Lines {
                     let dst = ends.dst.offset(dst + start as isize * line.dst);
                     if !self.buffered {
                         let len =
-                            if self.cell.len() > 1 { block.min(end - start) } else { end - start };
+                            if self.cell.len() == 1 { end - start } else { block.min(end - start) };
                         self.gather(ends, src, dst, len);
                         start += len;
                         continue;

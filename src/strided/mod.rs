@@ -1,8 +1,8 @@
 //! Strided copies in host memory, for the CPU device and for staging alike.
 //!
-//! A small walk goes to [`nest`]. Any other is done by one of three loops: [`rows`] for long runs,
-//! [`tiles`] where the two sides advance along different axes, and [`lines`] for the rest. Each
-//! counts its work in units, which the threads of a [`Crew`] share out.
+//! Most small walks go to [`nest`]. Any other is done by one of three loops: [`rows`] for long
+//! runs, [`tiles`] where the two sides advance along different axes, and [`lines`] for the rest.
+//! Each counts its work in units, which the threads of a [`Crew`] share out.
 #![allow(unsafe_code)]
 
 mod crew;
@@ -21,7 +21,7 @@ mod tuning;
 pub(crate) use pages::advise_huge;
 pub(crate) use tuning::LINGER;
 
-use crate::layout::Walk;
+use crate::layout::{Axis, Walk};
 use crew::Crew;
 use fearless_simd::Level;
 use lines::{Lines, Roles};
@@ -30,7 +30,7 @@ use rows::Rows;
 use std::ops::Range;
 use std::sync::Arc;
 use tiles::Tiles;
-use tuning::{DEMOTING_THREADS, FEW_RUNS, RUN_COST, SHARE, SMALL, STREAM, TASK, WAKE};
+use tuning::{CLASHING_STEP, DEMOTING_THREADS, RUN_COST, SHARE, SMALL, STREAM, TASK, WAKE};
 
 const CACHE_LINE: usize = 64;
 
@@ -106,8 +106,8 @@ impl Copier {
     /// The source is mapped from the walk's lowest byte to its highest, and its runs are initialised.
     /// Every run is writable from `dst`. The runs of the two are disjoint, and nothing else writes them.
     pub unsafe fn copy(&self, src: *const u8, dst: *mut u8, walk: &Walk, pass: Option<Pass>) {
-        let rows = walk.rows();
-        if rows * walk.run < SMALL && (rows <= FEW_RUNS || nest::repeats(walk.run, walk.axes[0])) {
+        let cached = walk.bytes() < SMALL || (pass.is_none() && traffic(walk) < SHARE);
+        if cached && nest::suits(walk) {
             // SAFETY: the caller's promise; this is the whole walk.
             return unsafe {
                 nest::copy(src.offset(walk.src), dst.offset(walk.dst), walk.run, &walk.axes)
@@ -239,6 +239,11 @@ pub(crate) fn traffic(walk: &Walk) -> usize {
 /// The same for `count` small copies of `bytes` in all.
 pub(crate) fn scattered_traffic(count: usize, bytes: usize) -> usize {
     bytes.saturating_add(count * CACHE_LINE)
+}
+
+/// Whether the source's steps fall on few sets of the first cache.
+fn clashes(axis: Axis) -> bool {
+    axis.src != 0 && axis.src % CLASHING_STEP == 0
 }
 
 /// Cuts `units` of a line that repeats along `outer` into its parts within each repeat: the

@@ -1,8 +1,9 @@
 //! Plain nested loops, which need no preparing.
 
+use super::clashes;
 use super::store::{self, Pattern};
-use super::tuning::SMALL_CELL;
-use crate::layout::Axis;
+use super::tuning::{FEW_RUNS, LONG_LOOP, SCALAR_RUNS, SMALL_CELL};
+use crate::layout::{Axis, Walk};
 
 /// The inner axis, at each step of the outer.
 impl<P: Pattern> Pattern for (P, Axis) {
@@ -16,6 +17,23 @@ impl<P: Pattern> Pattern for (P, Axis) {
 #[inline]
 pub(super) fn repeats(run: usize, axis: Axis) -> bool {
     axis.src == 0 && axis.dst == run as isize && matches!(run, 1 | 2 | 4) && run * axis.len >= 8
+}
+
+/// Two axes, the inner first. A short loop costs more to start than to run, so the longer goes inside.
+#[inline]
+fn plane(run: usize, x: Axis, y: Axis) -> (Axis, Axis) {
+    if x.len < y.len && x.len * run <= SMALL_CELL.1 / 2 { (y, x) } else { (x, y) }
+}
+
+/// Whether these loops beat those that need preparing, for a walk that stays in cache.
+#[inline]
+pub(super) fn suits(walk: &Walk) -> bool {
+    let (run, rows) = (walk.run, walk.rows());
+    if rows <= FEW_RUNS || repeats(run, walk.axes[0]) {
+        return true;
+    }
+    let inner = plane(run, walk.axes[0], *walk.axes.get(1).unwrap_or(&Axis::ONCE)).0;
+    inner.len >= LONG_LOOP && !clashes(inner) && rows < SCALAR_RUNS * run
 }
 
 /// Writes the element at each place of a pattern `len` times, a word at a time.
@@ -43,10 +61,6 @@ unsafe fn splat(src: *const u8, dst: *mut u8, run: usize, len: usize, pattern: i
 /// # Safety
 /// As for [`store::runs`].
 pub(super) unsafe fn copy(src: *const u8, dst: *mut u8, run: usize, axes: &[Axis]) {
-    // A short loop costs more to start than to run, so the longer goes inside.
-    let plane = |x: Axis, y: Axis| {
-        if x.len < y.len && x.len * run <= SMALL_CELL.1 / 2 { (y, x) } else { (x, y) }
-    };
     // SAFETY: the caller's promise; each arm visits those places.
     unsafe {
         match *axes {
@@ -54,8 +68,8 @@ pub(super) unsafe fn copy(src: *const u8, dst: *mut u8, run: usize, axes: &[Axis
             [x] => store::steps(src, dst, run, x),
             [x, y] if repeats(run, x) => splat(src, dst, run, x.len, (y, Axis::ONCE)),
             [x, y, z] if repeats(run, x) => splat(src, dst, run, x.len, (y, z)),
-            [x, y] => store::runs(src, dst, run, (plane(x, y), Axis::ONCE)),
-            [x, y, z] => store::runs(src, dst, run, (plane(x, y), z)),
+            [x, y] => store::runs(src, dst, run, (plane(run, x, y), Axis::ONCE)),
+            [x, y, z] => store::runs(src, dst, run, (plane(run, x, y), z)),
             [ref inner @ .., outer] => outer.each(src, dst, |src, dst| copy(src, dst, run, inner)),
         }
     }

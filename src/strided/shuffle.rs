@@ -37,8 +37,8 @@ impl Shuffle {
         let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
         if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
             || cell.run >= VECTOR
-            // Plain loops reverse whole words faster.
-            || (matches!(cell.run, 4 | 8) && line.src == -(cell.run as isize) && cell.axes.is_empty())
+            // Plain loops move longer runs faster, and reversed words too.
+            || (cell.axes.is_empty() && (cell.run > 4 || (cell.run, line.src) == (4, -4)))
             || line.src.unsigned_abs() > MAX_LOADS * VECTOR
             || line.len < len
             || len * cell.bytes() > (total / MIN_PERIODS).min(MAX_PERIOD_BYTES)

@@ -6,9 +6,9 @@
 
 use super::shuffle::VECTOR;
 use super::tuning::{
-    CLASHING_STEP, NEAR_RUNS, REUSE_RUNS, ROWS_AHEAD, TILE_BYTES, TILE_ROW, TILED_PLANE, TILED_SIDE,
+    NEAR_RUNS, REUSE_RUNS, ROWS_AHEAD, TILE_BYTES, TILE_ROW, TILED_PLANE, TILED_SIDE,
 };
-use super::{CACHE_LINE, Ends, Loop, segments, store};
+use super::{CACHE_LINE, Ends, Loop, clashes, segments, store};
 use crate::layout::{Axis, Walk};
 use fearless_simd::{Simd, dispatch, prelude::*, u8x16, u16x8, u16x16, u32x4, u32x8, u64x2, u64x4};
 use std::mem::MaybeUninit;
@@ -104,11 +104,10 @@ impl Tiles {
         let (x, y) = (self.x.rows(), self.y.rows());
         let adjacent = matches!(self.run, 1 | 2 | 4 | 8) && self.y.axes[0].src == self.run as isize;
         let vectors = adjacent && x.min(y) * self.run >= VECTOR;
-        let clashes = self.x.axes[0].src % CLASHING_STEP == 0;
         let least = match (between > REUSE_RUNS, vectors) {
             (true, _) => TILED_PLANE.0,
             (_, true) => TILED_PLANE.1,
-            (_, false) if between <= NEAR_RUNS && !clashes => return false,
+            (_, false) if between <= NEAR_RUNS && !clashes(self.x.axes[0]) => return false,
             (_, false) => TILED_PLANE.2,
         };
         // A table over several axes is slow to fill, so more rows must share it.

@@ -4,10 +4,14 @@ use std::time::Duration;
 
 const KIB: usize = 1 << 10;
 
-/// Below this size, a copy is not worth preparing for, unless it has more than a few short runs.
+/// Below this size, a copy may skip preparing even if it fills or drains staging.
 pub const SMALL: usize = 16 * KIB;
-/// A few, in that sense.
+/// This many runs are never worth preparing for.
 pub const FEW_RUNS: usize = 1024;
+/// Nor are more, if their innermost loop has this many steps,
+pub const LONG_LOOP: usize = 8;
+/// up to this many for each byte of a run. Beyond that, vectors make up for their preparing.
+pub const SCALAR_RUNS: usize = 4096;
 /// The least traffic that a run counts for.
 pub const RUN_COST: usize = 8;
 /// From this much traffic, threads that are still awake help.
