@@ -24,7 +24,7 @@ pub(super) struct Lines {
     run: usize,
     /// The runs of one step, as they are first written: to the destination, or to the buffer.
     cell: SmallVec<[(isize, isize); 4]>,
-    /// Its axes instead, if the first is long enough for plain loops to beat a table.
+    /// Its axes instead, where plain loops beat that table.
     nested: Axes,
     line: Axis,
     /// The part of the cell that is close together only in the source.
@@ -129,7 +129,7 @@ impl Lines {
     /// Writes `len` steps to `out`.
     ///
     /// # Safety
-    /// They are steps of the line from `src`, and `out` has room for them as `cell` lays them out.
+    /// They are steps of the line from `src`, and `out` has room for them as the cell lays them out.
     #[inline]
     unsafe fn gather(&self, ends: Ends, src: *const u8, out: *mut u8, len: usize) {
         let (run, cell, line) = (self.run, &self.cell[..], Axis { len, ..self.line });

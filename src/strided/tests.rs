@@ -96,6 +96,21 @@ fn every_loop_matches_the_naive_one() {
 }
 
 #[test]
+fn repeats_stream_in_several_planes() {
+    for len in [512, 2049] {
+        let axes = [(2, 0, 4), (len, 8, 8), (2, 4, 8 * len as isize)];
+        let axes = axes.into_iter().map(|(len, src, dst)| Axis { len, src, dst }).collect();
+        let (walk, src) = (Walk { axes, ..Walk::dense(4) }, Vec::from_iter(0..2 * len as u32));
+        let mut got = vec![0u32; 4 * len];
+        let (src, dst) = (src.as_ptr().cast(), got.as_mut_ptr().cast());
+        let ends = Ends { src, dst, stream: true, level: Level::new() };
+        // SAFETY: the walk covers exactly both vectors.
+        unsafe { Copier::new(Some(1)).copy_with(ends, &walk, None) };
+        assert!(got.into_iter().eq(walk.offsets().map(|(from, _)| from as u32 / 4)));
+    }
+}
+
+#[test]
 fn demoting_changes_nothing_and_takes_any_address() {
     let data = vec![7; 1000];
     store::demote(data.as_ptr(), data.len());

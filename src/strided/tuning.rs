@@ -6,7 +6,7 @@ const KIB: usize = 1 << 10;
 
 /// Below this size, a copy may skip preparing even if it fills or drains staging.
 pub const SMALL: usize = 16 * KIB;
-/// This many runs are never worth preparing for.
+/// In cache, this many runs are not worth preparing for.
 pub const FEW_RUNS: usize = 1024;
 /// Nor are more, if their innermost loop has this many steps,
 pub const LONG_LOOP: usize = 8;
