@@ -101,6 +101,17 @@ fn estimate<T: Pod>(
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    let mut table = Table::new(options.calls.clone());
+    // A failure late in a long run still shows what came before it.
+    let outcome = run(&options, &mut table);
+    print!("{table}");
+    if options.random.is_some() {
+        print!("{}", table.distribution());
+    }
+    outcome
+}
+
+fn run(options: &Options, table: &mut Table) -> Result<()> {
     let wanted = |name: &str| {
         options.views.is_empty() || options.views.iter().any(|part| name.contains(part))
     };
@@ -112,7 +123,6 @@ fn main() -> Result<()> {
     let most = cases.iter().map(|case| case.bytes()).max().ok_or("no view has that name")?;
     let mut timer =
         Timer::new(options.idle, if options.random.is_some() && !options.cpu { 5 } else { 15 });
-    let mut table = Table::new(options.calls.clone());
 
     let device = Device::builder().named(if options.cpu {
         "cpu"
@@ -129,16 +139,16 @@ fn main() -> Result<()> {
     {
         for case in &cases {
             use c::measure;
-            with_element!(case, measure(&device, interface, case, &mut timer, &mut table))?;
+            with_element!(case, measure(&device, interface, case, &mut timer, table))?;
         }
         if !options.cpu && !options.no_python {
             let calls = ["from Python", "import", "export"].map(String::from);
-            python::measure(&cases, &calls, &timer, library, &mut table)?;
+            python::measure(&cases, &calls, &timer, library, table)?;
         }
     } else if options.wgpu {
         for case in &cases {
             use wgpu::measure;
-            with_element!(case, measure(&device, case, &mut timer, &mut table))?;
+            with_element!(case, measure(&device, case, &mut timer, table))?;
             device.trim();
         }
     } else if options.cpu {
@@ -146,29 +156,26 @@ fn main() -> Result<()> {
         for case in &cases {
             use cpu::measurer;
             let measure = with_element!(case, measurer(case.layout.shape().len()));
-            measure(&device, &pool, interface.as_ref(), case, &mut timer, &mut table)?;
+            measure(&device, &pool, interface.as_ref(), case, &mut timer, table)?;
         }
     } else if options.streams {
         let context = cudarc::driver::CudaContext::new(0)?;
-        pieces::measure(&device, &mut timer, &mut table)?;
-        allocation::measure(&device, &context, &mut table)?;
-        streams::measure(&device, &mut timer, &mut table)?;
+        pieces::measure(&device, &mut timer, table)?;
+        allocation::measure(&device, &context, table)?;
+        streams::measure(&device, &mut timer, table)?;
         if !options.no_python {
-            python::run(include_str!("../pieces.py"), [], &mut table)?;
+            python::run(include_str!("../pieces.py"), [], table)?;
         }
     } else if options.contexts {
         let (other, peers) = (contexts::open()?, gpu::Peers::new(most)?);
         println!("peer access: {}", other.can_reach(&device)?);
         for case in &cases {
             use contexts::measure;
-            with_element!(
-                case,
-                measure([&device, &other], &peers.raw, case, &mut timer, &mut table)
-            )?;
+            with_element!(case, measure([&device, &other], &peers.raw, case, &mut timer, table))?;
         }
     } else if let Some(callers) = options.callers {
         for case in cases.iter().filter(|case| case.is_dense()) {
-            crowd::measure(&device, callers, case, &mut table)?;
+            crowd::measure(&device, callers, case, table)?;
         }
     } else {
         let peers = gpu::Peers::new(most)?;
@@ -176,17 +183,13 @@ fn main() -> Result<()> {
             use gpu::measure;
             with_element!(
                 case,
-                measure(&device, &peers, interface.as_ref(), case, &mut timer, &mut table)
+                measure(&device, &peers, interface.as_ref(), case, &mut timer, table)
             )?;
             device.trim();
         }
         if !options.no_python {
-            python::measure(&cases, &options.calls, &timer, "", &mut table)?;
+            python::measure(&cases, &options.calls, &timer, "", table)?;
         }
-    }
-    print!("{table}");
-    if options.random.is_some() {
-        print!("{}", table.distribution());
     }
     Ok(())
 }

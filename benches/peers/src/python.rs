@@ -44,16 +44,16 @@ pub fn run(
         .args(arguments)
         .stderr(Stdio::inherit())
         .output()?;
-    if !output.status.success() {
-        return Err(
-            "the Python peers failed; they need PyTorch and CuPy, or pass --no-python".into()
-        );
-    }
     for line in String::from_utf8(output.stdout)?.lines() {
         let [call, view, who, micros] = line.split('\t').collect::<Vec<_>>()[..] else {
             return Err(format!("Python printed {line:?}").into());
         };
         table.add(call, view, who, micros.parse()?);
+    }
+    if !output.status.success() {
+        return Err(
+            "the Python peers failed; they need PyTorch and CuPy, or pass --no-python".into()
+        );
     }
     Ok(())
 }
