@@ -5,9 +5,9 @@ use crate::backend::Place;
 use crate::cpu::heap::empty_vec;
 use crate::engine::Work;
 use crate::host::{self, PodVec};
-use crate::layout::Walk;
 use crate::order::Access;
 use crate::region::Region;
+use crate::strided::advise_huge;
 use crate::{Error, Layout, Memory, Pending, Pinned, Pod, Result, Sink, View, batch};
 
 impl Stream {
@@ -25,9 +25,11 @@ impl Stream {
     pub fn to_vec<T: Pod>(&self, src: &View<'_, T>) -> Result<Pending<Vec<T>>> {
         let operand = self.operand(src.unwatched()?, Access::Read)?;
         let (mut out, len) = (PodVec(empty_vec::<T>(src.len())?), src.len());
-        let dst = Region::host(Place::host(out.0.as_mut_ptr()), Layout::flat(len));
-        let walk = Walk::between(&src.region.layout, &dst.layout, size_of::<T>())?;
-        let work = Work::Copy { path: self.path(&src.region, &dst), walk, fresh: true };
+        advise_huge(out.0.as_mut_ptr().cast(), src.bytes());
+        let work = self.copying::<T>(
+            &src.region,
+            &Region::host(Place::host(out.0.as_mut_ptr()), Layout::flat(len)),
+        )?;
         // SAFETY: the view is of the operand, and the result owns the capacity.
         let started = unsafe { self.start(work, &[operand]) }?;
         Ok(started.making((out, len), |outcome, (mut out, len), ()| {
