@@ -5,10 +5,8 @@
 
 use super::shuffle::{Shuffle, VECTOR};
 use super::store::{self, Ahead, Cells};
-use super::tuning::{
-    BLOCK_BYTES, LARGE_CELL, LONG_LOOP, SHORT_LINE, SMALL_CELL, STREAMED_ROW, STRIP_RUNS,
-};
-use super::{CACHE_LINE, Ends, Loop, nest, segments};
+use super::tuning::{BLOCK_BYTES, LARGE_CELL, LONG_LOOP, SHORT_LINE, SMALL_CELL, STREAMED_ROW};
+use super::{CACHE_LINE, Ends, Loop, nest, segments, strips};
 use crate::layout::{Axes, Axis, Walk};
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
@@ -76,25 +74,9 @@ impl Roles {
         Self { line, planes: None, across }
     }
 
-    /// The walk with its line cut into strips, and what is left of the line, if an outer axis would
-    /// otherwise read each cache line again long after it has gone. That axis goes inside the strips.
+    /// The walk in [`strips`], which have these same roles.
     pub fn strips(&self, walk: &Walk) -> Option<[Walk; 2]> {
-        let (axes, line) = (&walk.axes[..], walk.axes[self.line]);
-        let runs: usize = axes[..self.line].iter().map(|axis| axis.len).product();
-        let len = (STRIP_RUNS / runs).max(VECTOR);
-        let near = |axis: &Axis| (1..=CACHE_LINE / 2).contains(&axis.src.unsigned_abs());
-        let again = (self.line + 1..axes.len()).find(|&i| near(&axes[i]))?;
-        if self.planes.is_some() || line.src.unsigned_abs() < CACHE_LINE || line.len < 4 * len {
-            return None;
-        }
-        let (mut strips, mut rest) = (walk.clone(), walk.clone());
-        let [src, dst] = [line.src, line.dst].map(|step| step * len as isize);
-        let count = (line.len - 1) / len;
-        strips.axes[self.line].len = len;
-        strips.axes.insert(again + 1, Axis { len: count, src, dst });
-        rest.axes[self.line].len -= count * len;
-        (rest.src, rest.dst) = (rest.src + src * count as isize, rest.dst + dst * count as isize);
-        Some([strips, rest])
+        self.planes.is_none().then(|| strips::cut(walk, self.line))?
     }
 }
 

@@ -13,6 +13,7 @@ mod pages;
 mod rows;
 mod shuffle;
 mod store;
+mod strips;
 #[cfg(test)]
 mod tests;
 mod tiles;

@@ -1,6 +1,6 @@
 //! Every instruction set and both kinds of store, which the conformance suite cannot choose.
 
-use super::{Copier, Ends, Pace, Pass, store, tuning};
+use super::{Copier, Ends, Pace, Pass, Roles, store, tuning};
 use crate::layout::{Axis, Walk};
 use fastrand::Rng;
 use fearless_simd::{Level, Simd};
@@ -93,6 +93,50 @@ fn every_loop_matches_the_naive_one() {
             assert!(dst == expected, "seed {seed}, {level:?}, stream {stream}: {walk:?}");
         }
     }
+}
+
+#[test]
+fn strips_copy_each_run() {
+    let (copier, rng) = (Copier::new(Some(3)), &mut Rng::with_seed(0));
+    let mut src = vec![0; 16 << 20];
+    rng.fill(&mut src);
+    // Any steps will do for a source. Long ones make a small walk worth cutting.
+    let walks = std::iter::repeat_with(|| {
+        let run = *rng.choice(&[1, 2, 4, 7, 80]).unwrap();
+        let mut walk = Walk::dense(run);
+        for _ in 0..rng.usize(2..6) {
+            let [len, src] = [12, 15].map(|bits| (rng.f64() * f64::from(bits)).exp2() as usize);
+            let src = (src - 1) as isize * if rng.u8(..4) == 0 { -1 } else { 1 };
+            walk.src -= src.min(0) * (len as isize - 1);
+            walk.axes.push(Axis { len, src, dst: 0 });
+        }
+        if walk.axes.iter().map(|axis| axis.len).fold(1, usize::saturating_mul) > 100_000 {
+            return None;
+        }
+        let dst_len;
+        (walk.dst, dst_len) = lay_out(rng, run, &mut walk.axes, |axis| &mut axis.dst);
+        (walk.reach(true).end <= src.len() as isize).then_some((walk, dst_len))
+    });
+    let is_cut = |walk: &Walk| !walk.axes.is_empty() && Roles::new(walk).strips(walk).is_some();
+    let mut count = 0;
+    for (walk, dst_len) in walks.take(60_000).flatten().filter(|it| is_cut(&it.0.clone().reduce()))
+    {
+        let mut expected = vec![0xEE; dst_len];
+        for (from, to) in walk.offsets() {
+            expected[to as usize..][..walk.run].copy_from_slice(&src[from as usize..][..walk.run]);
+        }
+        let walk = walk.reduce();
+        for stream in [false, true] {
+            let mut dst = vec![0xEE; dst_len];
+            let ends =
+                Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level: Level::new() };
+            // SAFETY: the walk lies within both vectors.
+            unsafe { copier.copy_with(ends, &walk, None) };
+            assert!(dst == expected, "stream {stream}: {walk:?}");
+        }
+        count += 1;
+    }
+    assert!(count >= 50, "only {count} walks were cut");
 }
 
 #[test]

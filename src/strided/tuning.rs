@@ -45,8 +45,12 @@ pub const LARGE_CELL: (usize, usize) = (256, 4 * KIB);
 pub const STREAMED_ROW: (usize, usize) = (256, 2 * KIB);
 /// An axis shorter than this joins the cell if it can.
 pub const SHORT_LINE: usize = 64;
-/// The runs in a strip of a line whose cache lines are read again.
-pub const STRIP_RUNS: usize = 512;
+/// The source of a strip, which stays in the second cache, and the least that is worth cutting up.
+pub const STRIP: (usize, usize) = (192 * KIB, 768 * KIB);
+/// The bytes of that which a page counts for, by its share of the TLB.
+pub const PAGE_COST: usize = 320;
+/// A shorter step than this finds its source in cache, or already on its way there.
+pub const NEAR_STEP: usize = 2 * KIB;
 /// Tiles pay from this many runs in their plane: where lines would lose their cache lines, where
 /// tiles have vectors, and otherwise.
 pub const TILED_PLANE: (usize, usize, usize) = (128, 512, 2048);
