@@ -158,16 +158,17 @@ impl Copier {
             return run(walk, &Rows { walk, ahead: pass.is_some_and(|pass| !pass.drains) });
         }
         let roles = Roles::new(walk);
+        let strips = roles.strips(walk);
         if let Some(across) = roles.across {
             let task = Some(traffic(walk)).filter(|&it| it >= SHARE).map(|it| self.task(it, most));
             let tiles = Tiles::new(walk, across, ends.stream, task);
             let between: usize = walk.axes[..across].iter().map(|axis| axis.len).product();
-            if tiles.pay(between) {
+            if tiles.pay(between, strips.is_some()) {
                 return run(walk, &tiles);
             }
         }
         let lines = |walk: &Walk| run(walk, &Lines::new(walk, &roles, ends.stream));
-        match roles.strips(walk) {
+        match strips {
             Some(parts) => parts.iter().for_each(lines),
             None => lines(walk),
         }

@@ -99,8 +99,8 @@ impl Tiles {
     }
 
     /// Whether the plane is worth its tables. `Lines` would copy `between` runs before it came back
-    /// to a cache line.
-    pub fn pay(&self, between: usize) -> bool {
+    /// to a cache line, unless it has `strips`.
+    pub fn pay(&self, between: usize, strips: bool) -> bool {
         let (x, y) = (self.x.rows(), self.y.rows());
         let adjacent = matches!(self.run, 1 | 2 | 4 | 8) && self.y.axes[0].src == self.run as isize;
         let vectors = adjacent && x.min(y) * self.run >= VECTOR;
@@ -110,8 +110,13 @@ impl Tiles {
             (_, false) if between <= NEAR_RUNS && !clashes(self.x.axes[0]) => return false,
             (_, false) => TILED_PLANE.2,
         };
-        // A table over several axes is slow to fill, so more rows must share it.
-        let least_y = if self.x.axes.len() == 1 { TILED_SIDE / 2 } else { TILED_SIDE };
+        let least_y = match strips && !clashes(self.x.axes[0]) {
+            true if vectors => TILED_SIDE,
+            true => 2 * TILED_SIDE,
+            // A table over several axes is slow to fill, so more rows must share it.
+            false if self.x.axes.len() > 1 => TILED_SIDE,
+            false => TILED_SIDE / 2,
+        };
         x * y >= least && (vectors || x >= TILED_SIDE) && y >= least_y
     }
 
