@@ -16,7 +16,7 @@ impl<P: Pattern> Pattern for (P, Axis) {
 /// Whether an axis repeats a small element over a word or more.
 #[inline]
 pub(super) fn repeats(run: usize, axis: Axis) -> bool {
-    axis.src == 0 && axis.dst == run as isize && matches!(run, 1 | 2 | 4) && run * axis.len >= 8
+    axis.src == 0 && axis.dst == run as isize && matches!(run, 1 | 2 | 4 | 8) && run * axis.len >= 8
 }
 
 /// Two axes, the inner first. A short loop costs more to start than to run, so the longer goes inside.
@@ -36,24 +36,41 @@ pub(super) fn suits(walk: &Walk) -> bool {
     inner.len >= LONG_LOOP && !clashes(inner) && rows < SCALAR_RUNS * run
 }
 
-/// Writes the element at each place of a pattern `len` times, a word at a time.
+/// Writes the element at each place of a pattern `len` times, with the widest stores that fit.
 ///
 /// # Safety
 /// As for [`store::runs`], and the row [`repeats`].
 unsafe fn splat(src: *const u8, dst: *mut u8, run: usize, len: usize, pattern: impl Pattern) {
-    // SAFETY: the caller's promise. The last word ends with the row.
-    pattern.each(src, dst, |src, dst| unsafe {
-        let word = match run {
-            1 => u64::from(src.read()) * 0x0101_0101_0101_0101,
-            2 => u64::from(src.cast::<u16>().read_unaligned()) * 0x0001_0001_0001_0001,
-            _ => u64::from(src.cast::<u32>().read_unaligned()) * 0x0000_0001_0000_0001,
+    let row = run * len;
+    macro_rules! stores {
+        ($element:ty, $size:literal) => {
+            // SAFETY: the caller's promise. The last store ends with the row.
+            pattern.each(src, dst, |src, dst| unsafe {
+                let value =
+                    [src.cast::<$element>().read_unaligned(); $size / size_of::<$element>()];
+                let store = |at: usize| dst.add(at).cast::<[$element; _]>().write_unaligned(value);
+                let mut at = 0;
+                while at + $size < row {
+                    store(at);
+                    at += $size;
+                }
+                store(row - $size);
+            })
         };
-        let last = run * len - 8;
-        (0..last)
-            .step_by(8)
-            .chain([last])
-            .for_each(|at| dst.add(at).cast::<u64>().write_unaligned(word));
-    });
+        ($element:ty) => {
+            match row {
+                ..16 => stores!($element, 8),
+                16..32 => stores!($element, 16),
+                _ => stores!($element, 32),
+            }
+        };
+    }
+    match run {
+        1 => stores!(u8),
+        2 => stores!(u16),
+        4 => stores!(u32),
+        _ => stores!(u64),
+    }
 }
 
 /// Copies `run` bytes at each combination of steps along `axes`, innermost first.
