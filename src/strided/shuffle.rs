@@ -4,6 +4,7 @@
 //! is put together from a few loads. One program thus covers interleaving and its reverse,
 //! reversal, subsampling, and dropping or reordering channels.
 
+use super::nest::repeats;
 use super::store::prefetch;
 use crate::layout::{Axis, Walk};
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x16};
@@ -36,11 +37,13 @@ impl Shuffle {
     pub fn new(cell: &Walk, line: Axis, total: usize) -> Option<Self> {
         let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
         if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
-            || cell.run >= VECTOR
-            // Plain loops move longer runs faster, and reversed words too.
+            // Plain loops are faster for longer runs, reversed words and long repeats.
+            || cell.run >= VECTOR / 2
             || (cell.axes.is_empty() && (cell.run > 4 || (cell.run, line.src) == (4, -4)))
+            || cell.axes.first().is_some_and(|&x| repeats(cell.run, x) && x.len * cell.run >= VECTOR)
             || line.src.unsigned_abs() > MAX_LOADS * VECTOR
-            || line.len < len
+            // The longer the run, the less a period saves of the cost of starting a line.
+            || line.len < len * cell.run * cell.run
             || len * cell.bytes() > (total / MIN_PERIODS).min(MAX_PERIOD_BYTES)
         {
             return None;
