@@ -99,7 +99,7 @@ impl Lines {
             let dst = if buffered { block as isize * line.dst } else { planes.dst };
             cell.axes.push(Axis { dst, ..planes });
         }
-        let shuffle = dense.and_then(|_| Shuffle::new(&cell, line, walk.bytes()));
+        let shuffle = dense.and_then(|_| Shuffle::new(&cell, line, walk.bytes(), buffered));
         let long = |&axis: &Axis| nest::repeats(run, axis) || (axis.len >= LONG_LOOP && !stream);
         let (cell, nested) = match cell.axes.first().is_some_and(long) {
             true => (SmallVec::new(), cell.axes),

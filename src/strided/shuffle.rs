@@ -15,6 +15,8 @@ const MAX_LOADS: usize = 8;
 /// Working a period out costs as much as moving this many without vectors.
 const MIN_PERIODS: usize = 512;
 const MAX_PERIOD_BYTES: usize = 1024;
+/// From this many vectors in a period, a processor no longer foresees their stores.
+const SCATTERED: usize = 5;
 /// A pick that gives 0.
 const NOTHING: u8 = 0x80;
 
@@ -29,12 +31,14 @@ struct Vector {
     dst: isize,
     /// Where to load, and which of those bytes go where.
     loads: Vec<(isize, [u8; VECTOR])>,
+    /// Its place in the next block is prefetched.
+    expect: bool,
 }
 
 impl Shuffle {
     /// `None` if scalar moves are as good for a copy of `total` bytes. Each plane of `cell` is
-    /// dense along `line`.
-    pub fn new(cell: &Walk, line: Axis, total: usize) -> Option<Self> {
+    /// dense along `line`. A `buffered` destination is in cache.
+    pub fn new(cell: &Walk, line: Axis, total: usize, buffered: bool) -> Option<Self> {
         let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
         if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
             // Plain loops are faster for longer runs, reversed words and long repeats.
@@ -63,7 +67,8 @@ impl Shuffle {
         }
         let most =
             VECTOR.div_ceil(cell.run).min(if cell.run == 1 { MAX_LOADS } else { MAX_LOADS / 2 });
-        let vectors = bytes.chunks(VECTOR).map(|bytes| Vector::new(bytes, last_load, most));
+        let expect = !buffered && bytes.len() >= SCATTERED * VECTOR;
+        let vectors = bytes.chunks(VECTOR).map(|bytes| Vector::new(bytes, last_load, most, expect));
         let period = Axis { len, ..line };
         Some(Self { period, vectors: vectors.collect::<Option<_>>()? })
     }
@@ -95,7 +100,7 @@ impl Shuffle {
 
 impl Vector {
     /// Covers consecutive `(dst, src)` bytes with at most `most` loads, none above `last_load`.
-    fn new(bytes: &[(isize, isize)], last_load: isize, most: usize) -> Option<Self> {
+    fn new(bytes: &[(isize, isize)], last_load: isize, most: usize, expect: bool) -> Option<Self> {
         let (mut loads, mut covered) = (Vec::new(), isize::MIN);
         while let Some(next) = bytes.iter().map(|&(_, src)| src).filter(|&src| src >= covered).min()
         {
@@ -105,7 +110,7 @@ impl Vector {
                 |src| if (next..covered).contains(&src) { (src - at) as u8 } else { NOTHING };
             loads.push((at, std::array::from_fn(|i| pick(bytes[i].1))));
         }
-        (loads.len() <= most).then_some(Self { dst: bytes[0].0, loads })
+        (loads.len() <= most).then_some(Self { dst: bytes[0].0, loads, expect })
     }
 
     /// # Safety
@@ -135,6 +140,9 @@ impl Vector {
             for i in 0..periods as isize {
                 // For the next block, whose first vector would otherwise wait for every line.
                 prefetch(src.wrapping_offset((i + periods as isize) * src_step + loads[0].0));
+                if self.expect {
+                    prefetch(dst.wrapping_offset((i + periods as isize) * dst_step));
+                }
                 let mut vector = u8x16::splat(simd, 0);
                 for (at, picks) in loads {
                     // SAFETY: the load is between two bytes that this period reads.
