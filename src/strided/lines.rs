@@ -74,7 +74,7 @@ impl Roles {
         Self { line, planes: None, across }
     }
 
-    /// The walk in [`strips`], which have these same roles.
+    /// The walk in [`strips`], which keep its cell and line.
     pub fn strips(&self, walk: &Walk) -> Option<[Walk; 2]> {
         self.planes.is_none().then(|| strips::cut(walk, self.line))?
     }

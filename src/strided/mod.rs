@@ -163,7 +163,8 @@ impl Copier {
             let task = Some(traffic(walk)).filter(|&it| it >= SHARE).map(|it| self.task(it, most));
             let tiles = Tiles::new(walk, across, ends.stream, task);
             let between: usize = walk.axes[..across].iter().map(|axis| axis.len).product();
-            if tiles.pay(between, strips.is_some()) {
+            let cut_inside = |[part, _]: &[Walk; 2]| part.axes[..across] != walk.axes[..across];
+            if tiles.pay(between, strips.as_ref().is_some_and(cut_inside)) {
                 return run(walk, &tiles);
             }
         }

@@ -36,7 +36,7 @@ pub(super) fn suits(walk: &Walk) -> bool {
     inner.len >= LONG_LOOP && !clashes(inner) && rows < SCALAR_RUNS * run
 }
 
-/// Writes the element at each place of a pattern `len` times, with the widest stores that fit.
+/// Writes the element at each place of a pattern `len` times, in stores of 8 to 32 bytes.
 ///
 /// # Safety
 /// As for [`store::runs`], and the row [`repeats`].

@@ -28,9 +28,10 @@ fn footprint(run: usize, axes: &[Axis]) -> usize {
 }
 
 /// The whole strips and the last one, if the walk gains by them. The first `kept` axes stay whole,
-/// and they and the next keep their places.
+/// and they and the next keep their places. Neither result is a reduced walk.
 pub(super) fn cut(walk: &Walk, kept: usize) -> Option<[Walk; 2]> {
     let (axes, (strip, least)) = (&walk.axes[..], STRIP);
+    // No footprint is much larger than this.
     if walk.rows().saturating_mul(walk.run + PAGE_COST) < least {
         return None;
     }
@@ -45,13 +46,13 @@ pub(super) fn cut(walk: &Walk, kept: usize) -> Option<[Walk; 2]> {
     }
     let count = (axis.len - 1) / len;
     let [src, dst] = [axis.src, axis.dst].map(|step| step * len as isize);
-    let (mut strips, mut rest) = (walk.clone(), walk.clone());
+    let mut rest = walk.clone();
+    rest.axes[at + 1..].sort_by_key(|axis| reach(axis).min(far));
+    let mut strips = rest.clone();
+    let near = rest.axes[at + 1..].partition_point(|axis| reach(axis) < far);
     strips.axes[at].len = len;
-    strips.axes.insert(at + 1, Axis { len: count, src, dst });
+    strips.axes.insert(at + 1 + near, Axis { len: count, src, dst });
     rest.axes[at].len -= count * len;
     (rest.src, rest.dst) = (rest.src + src * count as isize, rest.dst + dst * count as isize);
-    Some([strips, rest].map(|mut part| {
-        part.axes[at + 1..].sort_by_key(|axis| reach(axis).min(far));
-        part
-    }))
+    Some([strips, rest])
 }

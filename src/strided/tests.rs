@@ -1,6 +1,6 @@
 //! Every instruction set and both kinds of store, which the conformance suite cannot choose.
 
-use super::{Copier, Ends, Pace, Pass, Roles, store, tuning};
+use super::{Copier, Ends, Lines, Loop, Pace, Pass, Roles, lines, store, tuning};
 use crate::layout::{Axis, Walk};
 use fastrand::Rng;
 use fearless_simd::{Level, Simd};
@@ -97,7 +97,7 @@ fn every_loop_matches_the_naive_one() {
 
 #[test]
 fn strips_copy_each_run() {
-    let (copier, rng) = (Copier::new(Some(3)), &mut Rng::with_seed(0));
+    let rng = &mut Rng::with_seed(0);
     let mut src = vec![0; 16 << 20];
     rng.fill(&mut src);
     // Any steps will do for a source. Long ones make a small walk worth cutting.
@@ -117,22 +117,28 @@ fn strips_copy_each_run() {
         (walk.dst, dst_len) = lay_out(rng, run, &mut walk.axes, |axis| &mut axis.dst);
         (walk.reach(true).end <= src.len() as isize).then_some((walk, dst_len))
     });
-    let is_cut = |walk: &Walk| !walk.axes.is_empty() && Roles::new(walk).strips(walk).is_some();
     let mut count = 0;
-    for (walk, dst_len) in walks.take(60_000).flatten().filter(|it| is_cut(&it.0.clone().reduce()))
-    {
+    for (walk, dst_len) in walks.take(60_000).flatten() {
+        let reduced = walk.clone().reduce();
+        if reduced.axes.is_empty() || reduced.run > lines::MAX_RUN {
+            continue;
+        }
+        let roles = Roles::new(&reduced);
+        let Some(parts) = roles.strips(&reduced) else { continue };
         let mut expected = vec![0xEE; dst_len];
         for (from, to) in walk.offsets() {
             expected[to as usize..][..walk.run].copy_from_slice(&src[from as usize..][..walk.run]);
         }
-        let walk = walk.reduce();
         for stream in [false, true] {
             let mut dst = vec![0xEE; dst_len];
             let ends =
                 Ends { src: src.as_ptr(), dst: dst.as_mut_ptr(), stream, level: Level::new() };
-            // SAFETY: the walk lies within both vectors.
-            unsafe { copier.copy_with(ends, &walk, None) };
-            assert!(dst == expected, "stream {stream}: {walk:?}");
+            for lines in parts.iter().map(|part| Lines::new(part, &roles, stream)) {
+                // SAFETY: the walk lies within both vectors.
+                unsafe { lines.run(ends, 0..lines.units()) };
+            }
+            store::finish(stream);
+            assert!(dst == expected, "stream {stream}: {reduced:?}");
         }
         count += 1;
     }

@@ -47,9 +47,9 @@ pub const STREAMED_ROW: (usize, usize) = (256, 2 * KIB);
 pub const SHORT_LINE: usize = 64;
 /// The source of a strip, which stays in the second cache, and the least that is worth cutting up.
 pub const STRIP: (usize, usize) = (192 * KIB, 768 * KIB);
-/// The bytes of that which a page counts for, by its share of the TLB.
+/// The bytes of a strip that a page counts for, by its share of the TLB.
 pub const PAGE_COST: usize = 320;
-/// A shorter step than this finds its source in cache, or already on its way there.
+/// An outer axis goes inside the strips if its step is below this, and below that of an inner one.
 pub const NEAR_STEP: usize = 2 * KIB;
 /// Tiles pay from this many runs in their plane: where lines would lose their cache lines, where
 /// tiles have vectors, and otherwise.
