@@ -6,7 +6,7 @@
 use super::shuffle::{Shuffle, VECTOR};
 use super::store::{self, Ahead, Cells};
 use super::tuning::{BLOCK_BYTES, LARGE_CELL, LONG_LOOP, SHORT_LINE, SMALL_CELL, STREAMED_ROW};
-use super::{CACHE_LINE, Ends, Loop, nest, segments, strips};
+use super::{CACHE_LINE, Ends, Loop, nest, reach, segments, strips};
 use crate::layout::{Axes, Axis, Walk};
 use smallvec::SmallVec;
 use std::mem::MaybeUninit;
@@ -45,7 +45,7 @@ pub(super) struct Roles {
 
 impl Roles {
     pub fn new(walk: &Walk) -> Self {
-        let (axes, reach) = (&walk.axes[..], |axis: &Axis| axis.src.unsigned_abs());
+        let axes = &walk.axes[..];
         let within = |runs: usize, (most, bytes)| runs <= most && runs * walk.run <= bytes;
         // Tiles have no fast way for less than a vector.
         let small = |runs: usize| within(runs, SMALL_CELL) || runs * walk.run < VECTOR;

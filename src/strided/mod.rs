@@ -233,7 +233,7 @@ pub(crate) fn dismiss() {
 /// What a walk costs, as the bytes of a dense copy. A sparse run also pays for its gaps, up to a
 /// cache line.
 pub(crate) fn traffic(walk: &Walk) -> usize {
-    let steps = walk.axes.iter().map(|axis| axis.src.unsigned_abs()).filter(|&step| step > 0);
+    let steps = walk.axes.iter().map(reach).filter(|&step| step > 0);
     let step = steps.min().max(walk.axes.first().map(|axis| axis.dst as usize));
     let per_run = step.map_or(0, |step| step.clamp(RUN_COST, CACHE_LINE));
     walk.rows().saturating_mul(per_run.max(walk.run))
@@ -242,6 +242,11 @@ pub(crate) fn traffic(walk: &Walk) -> usize {
 /// The same for `count` small copies of `bytes` in all.
 pub(crate) fn scattered_traffic(count: usize, bytes: usize) -> usize {
     bytes.saturating_add(count * CACHE_LINE)
+}
+
+/// How far apart the source's steps are.
+fn reach(axis: &Axis) -> usize {
+    axis.src.unsigned_abs()
 }
 
 /// Whether the source's steps fall on few sets of the first cache.

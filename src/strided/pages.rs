@@ -3,7 +3,7 @@
 use super::Copier;
 use std::ops::Range;
 
-const PAGE: usize = 4 << 10;
+pub(super) const PAGE: usize = 4 << 10;
 pub(super) const HUGE: usize = 2 << 20;
 
 /// Asks for huge pages wherever they fit in an allocation of ours. It changes no contents.

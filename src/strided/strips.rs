@@ -2,15 +2,10 @@
 //!
 //! An inner axis is cut into strips that fit the cache, and those outer axes go inside the strips.
 
-use super::CACHE_LINE;
+use super::pages::PAGE;
 use super::tuning::{NEAR_STEP, PAGE_COST, STRIP};
+use super::{CACHE_LINE, reach};
 use crate::layout::{Axes, Axis, Walk};
-
-const PAGE: usize = 4096;
-
-fn reach(axis: &Axis) -> usize {
-    axis.src.unsigned_abs()
-}
 
 /// About how many bytes of cache the source of these axes takes up, or as much of the TLB.
 fn footprint(run: usize, axes: &[Axis]) -> usize {
