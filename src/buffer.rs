@@ -113,7 +113,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The elements that `layout` selects, which must be within the buffer.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, layout: Layout) -> Result<View<'_, T>> {
         layout.check_bounds::<T>(self.len)?;
         // SAFETY: the layout is in bounds, and the buffer is borrowed for as long as the view.
@@ -131,7 +131,7 @@ impl<T: Pod> Buffer<T> {
     /// # Safety
     /// While the result lives, no other thread uses the buffer, no slice of it is lent, and no other
     /// view that is used has any of these elements.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn view_mut_shared(&self, layout: Layout) -> Result<ViewMut<'_, T>> {
         layout.check_bounds::<T>(self.len)?;
         layout.check_distinct()?;

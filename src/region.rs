@@ -28,7 +28,7 @@ impl Region<'_> {
     }
 
     /// Host memory around `base`, in which positions may be negative.
-    #[inline]
+    #[inline(always)]
     pub fn around<T>(base: *const T, layout: Layout) -> Result<Self> {
         let (size, reach) = (element_size::<T>()? as i128, layout.reach());
         let [start, end] =

@@ -53,7 +53,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// # Safety
     /// The elements are initialised and in one allocation. Nothing writes or frees them during `'a`,
     /// or until a stream's copy of them is done. They need not be aligned.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_raw(base: *const T, layout: Layout) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(unsafe { Self::from_region(Region { kept: true, ..Region::around(base, layout)? }) })

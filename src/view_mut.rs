@@ -47,7 +47,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// # Safety
     /// The elements are writable, in one allocation, and initialised before they are read. Nothing
     /// else touches or frees them during `'a`, or until a stream's copy to them is done.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn from_raw(base: *mut T, layout: Layout) -> Result<Self> {
         layout.check_distinct()?;
         // SAFETY: the caller's promise, and the layout is distinct.
@@ -59,6 +59,11 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// during `'a`. It is initialised, unless the view is only written.
     pub(crate) unsafe fn from_region(region: Region<'a>) -> Self {
         Self { region, _borrow: PhantomData }
+    }
+
+    /// Where its elements are.
+    pub fn layout(&self) -> &Layout {
+        &self.region.layout
     }
 
     /// The same elements as a source.

@@ -30,6 +30,8 @@ unsafe fn tuples<'a>(pairs: *const Pair, count: usize) -> Result<&'a [(usize, us
     unsafe { array(pairs.cast(), count, "pairs") }
 }
 
+/// Runs `copy` on two views. See `Side::pair`.
+///
 /// # Safety
 /// As for `Side::of`.
 #[inline(always)]
@@ -37,9 +39,13 @@ unsafe fn sides<'a>(
     dst: Option<&'a View>,
     src: Option<&'a View>,
     whole: bool,
-) -> Result<(ViewMut<'a, u8>, pitchline::View<'a, u8>)> {
-    // SAFETY: the caller's promise.
-    unsafe { Side::pair(&Side::of(given(dst, "dst")?)?, &Side::of(given(src, "src")?)?, whole) }
+    copy: impl FnOnce(&mut ViewMut<'a, u8>, &pitchline::View<'a, u8>) -> Result<()>,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let (dst, src) = unsafe { (Side::of(given(dst, "dst")?)?, Side::of(given(src, "src")?)?) };
+        Side::pair(&dst, &src, whole, copy)
+    })
 }
 
 /// Copies between any two views, on any devices, and blocks until that is done.
@@ -48,11 +54,8 @@ unsafe fn sides<'a>(
 /// of the two, each from its lowest byte to its highest, do not overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pitchline_copy(dst: Option<&View>, src: Option<&View>) -> Status {
-    guard(|| {
-        // SAFETY: the caller's promise.
-        let (mut dst, src) = unsafe { sides(dst, src, true) }?;
-        dst.copy_from(&src).map_err(in_bytes)
-    })
+    // SAFETY: the caller's promise.
+    unsafe { sides(dst, src, true, |dst, src| dst.copy_from(src).map_err(in_bytes)) }
 }
 
 /// The same on a stream. `pending` may be null, and the copy lands all the same.
@@ -65,11 +68,12 @@ pub unsafe extern "C" fn pitchline_copy_async(
     src: Option<&View>,
     pending: Option<&mut MaybeUninit<Box<Pending>>>,
 ) -> Status {
-    guard(|| {
-        // SAFETY: the caller's promise.
-        let (mut dst, src) = unsafe { sides(dst, src, true) }?;
-        Pending::give(given(stream, "stream")?.0.copy(&mut dst, &src), pending)
-    })
+    // SAFETY: the caller's promise.
+    unsafe {
+        sides(dst, src, true, |dst, src| {
+            Pending::give(given(stream, "stream")?.0.copy(dst, src), pending)
+        })
+    }
 }
 
 /// Copies blocks by index, as one transfer. A block is a step of a view's first axis.
@@ -83,11 +87,12 @@ pub unsafe extern "C" fn pitchline_copy_blocks(
     pairs: *const Pair,
     count: usize,
 ) -> Status {
-    guard(|| {
-        // SAFETY: the caller's promise.
-        let ((mut dst, src), pairs) = unsafe { (sides(dst, src, false)?, tuples(pairs, count)?) };
-        dst.copy_blocks(&src, pairs).map_err(in_bytes)
-    })
+    // SAFETY: the caller's promise.
+    unsafe {
+        sides(dst, src, false, |dst, src| {
+            dst.copy_blocks(src, tuples(pairs, count)?).map_err(in_bytes)
+        })
+    }
 }
 
 /// The same on a stream, as for `pitchline_copy_async`.
@@ -100,11 +105,13 @@ pub unsafe extern "C" fn pitchline_copy_blocks_async(
     count: usize,
     pending: Option<&mut MaybeUninit<Box<Pending>>>,
 ) -> Status {
-    guard(|| {
-        // SAFETY: the caller's promise.
-        let ((mut dst, src), pairs) = unsafe { (sides(dst, src, false)?, tuples(pairs, count)?) };
-        Pending::give(given(stream, "stream")?.0.copy_blocks(&mut dst, &src, pairs), pending)
-    })
+    // SAFETY: the caller's promise.
+    unsafe {
+        sides(dst, src, false, |dst, src| {
+            let (stream, pairs) = (given(stream, "stream")?, tuples(pairs, count)?);
+            Pending::give(stream.0.copy_blocks(dst, src, pairs), pending)
+        })
+    }
 }
 
 /// Reads a view, densely, into a new buffer of pooled pinned memory. It is the fastest way down.

@@ -99,7 +99,7 @@ impl<'a> Side<'a> {
     /// What `Layout::in_bytes` makes of that, in a third of the time. With the bytes' axis, a single
     /// one would no longer stand for `other`'s, so it is cut up here.
     #[inline(always)]
-    fn bytes(&self, other: &[usize]) -> Result<Layout> {
+    fn bytes(&self, other: &[usize]) -> pitchline::Result<Layout> {
         let element = isize::try_from(self.element).unwrap_or(isize::MAX);
         let (mut shape, mut strides) = ([self.element; Layout::MAX_RANK], [1; Layout::MAX_RANK]);
         let (mut axes, mut given, mut step, mut first) = (self.shape, self.strides, 1, None);
@@ -116,31 +116,45 @@ impl<'a> Side<'a> {
             step = step.saturating_mul(len.try_into().unwrap_or(isize::MAX));
         }
         let (rank, offset) = (axes.len() + 1, self.offset.saturating_mul(self.element));
-        Ok(Layout::new(&shape[..rank], &strides[..rank], offset)?)
+        Layout::new(&shape[..rank], &strides[..rank], offset)
     }
 
     #[inline(always)]
-    fn view(&self, layout: Layout) -> Result<pitchline::View<'a, u8>> {
+    fn view(&self, other: &[usize]) -> pitchline::Result<pitchline::View<'a, u8>> {
+        let layout = self.bytes(other)?;
         match self.buffer {
             Some(buffer) => buffer.bytes.view(layout),
             // SAFETY: the promise of `of`'s caller.
             None => unsafe { pitchline::View::from_raw(self.start, layout) },
         }
-        .map_err(in_bytes)
+    }
+
+    #[inline(always)]
+    fn view_mut(&self, other: &[usize]) -> pitchline::Result<ViewMut<'a, u8>> {
+        let layout = self.bytes(other)?;
+        // SAFETY: the promise of `of`'s caller. `pair` refuses it if it may share bytes with the source.
+        unsafe {
+            match self.buffer {
+                Some(buffer) => buffer.bytes.view_mut_shared(layout),
+                None => ViewMut::from_raw(self.start, layout),
+            }
+        }
     }
 
     #[inline]
     pub fn source(&self) -> Result<pitchline::View<'a, u8>> {
-        self.view(self.bytes(&[])?)
+        self.view(&[]).map_err(in_bytes)
     }
 
-    /// Both sides of a copy. If it is `whole`, they have as many elements.
+    /// Lends both sides of a copy, since moving them would take longer than a small copy. If it is
+    /// `whole`, they have as many elements.
     #[inline(always)]
     pub fn pair(
         dst: &Self,
         src: &Self,
         whole: bool,
-    ) -> Result<(ViewMut<'a, u8>, pitchline::View<'a, u8>)> {
+        copy: impl FnOnce(&mut ViewMut<'a, u8>, &pitchline::View<'a, u8>) -> Result<()>,
+    ) -> Result<()> {
         if dst.element != src.element {
             let message =
                 format!("elements of {} bytes cannot become ones of {}", src.element, dst.element);
@@ -149,29 +163,28 @@ impl<'a> Side<'a> {
         if !whole && (dst.shape.is_empty() || src.shape.is_empty()) {
             return Err(Error::NoSuchAxis { axis: 0, rank: 0 }.into());
         }
-        let (to, from) = (dst.bytes(src.shape)?, src.bytes(dst.shape)?);
         let (dst_len, src_len) = (count(dst.shape), count(src.shape));
         if whole && dst_len != src_len {
             return Err(Error::LengthMismatch { src: src_len, dst: dst_len }.into());
         }
+        let (from, mut to) = (src.view(dst.shape), dst.view_mut(src.shape));
+        let from = match from {
+            Ok(ref from) => from,
+            Err(error) => return Err(in_bytes(error)),
+        };
+        let to = match to {
+            Ok(ref mut to) => to,
+            Err(error) => return Err(in_bytes(error)),
+        };
         let span = |side: &Self, layout: &Layout| {
             [layout.reach().start, layout.reach().end]
                 .map(|at| side.start.addr() as i128 + at as i128)
         };
-        let ([a, b], [c, d]) = (span(dst, &to), span(src, &from));
-        let src = src.view(from)?;
-        // SAFETY: the promise of `of`'s caller. It is not used if it may have an element of the source.
-        let dst = unsafe {
-            match dst.buffer {
-                Some(buffer) => buffer.bytes.view_mut_shared(to),
-                None => ViewMut::from_raw(dst.start, to),
-            }
-        };
-        let dst = dst.map_err(in_bytes)?;
+        let ([a, b], [c, d]) = (span(dst, to.layout()), span(src, from.layout()));
         if a.max(c) < b.min(d) {
             let message = "the source and the destination span some of the same bytes; copy through another buffer";
             return Err(Failure(Status::Overlap, message.into()));
         }
-        Ok((dst, src))
+        copy(to, from)
     }
 }

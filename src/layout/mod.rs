@@ -43,7 +43,7 @@ impl Layout {
     pub const MAX_RANK: usize = 32;
 
     /// Any layout whose element count and positions fit in an `isize`.
-    #[inline]
+    #[inline(always)] // With the makers of views, so that a layout is built where it stays.
     pub fn new(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {
         if shape.len() != strides.len() {
             return Err(Error::RankMismatch { shape: shape.len(), strides: strides.len() });
