@@ -79,6 +79,39 @@ fn only_hardware_is_chosen_unasked() {
 }
 
 #[test]
+fn our_device_stays_open_and_empty_until_it_is_lost() {
+    isolated(&[], || {
+        let used = || {
+            let device = Device::wgpu(0).unwrap();
+            let (stream, buffer) =
+                (device.stream().unwrap(), device.upload(&counting(MIB)).unwrap());
+            let odd = buffer.view(layout(&[MIB / 2], &[2], 1)).unwrap();
+            assert_eq!(stream.to_vec(&odd).unwrap().wait().unwrap()[..2], [1, 3]);
+            device.as_wgpu().unwrap().0.clone()
+        };
+        let first = used();
+        pitchline::shutdown();
+        let left = first.generate_allocator_report().map_or(0, |it| it.total_allocated_bytes);
+        assert!(left < MIB as u64, "{left} bytes are left");
+        assert_eq!(used(), first);
+        first.destroy();
+        assert_ne!(used(), first);
+    });
+}
+
+#[test]
+fn threads_open_and_drop_devices_at_once() {
+    isolated(&[], || {
+        let open = || {
+            for i in 0..20 {
+                assert_eq!(Device::wgpu(0).unwrap().upload(&[i]).unwrap().to_vec().unwrap(), [i]);
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(open))));
+    });
+}
+
+#[test]
 fn a_users_buffer_is_an_operand() {
     for device in both() {
         let theirs = device.as_wgpu().unwrap();

@@ -5,10 +5,18 @@ use super::gpu::Gpu;
 use crate::fork::Birth;
 use crate::{Capabilities, DeviceId, DeviceInfo, Error, Result, lock};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
-use wgpu::{Adapter, AdapterInfo, Backends, DeviceType, Features};
+use wgpu::{Adapter, AdapterInfo, Backends, Device, DeviceType, Features, Queue};
 
-/// Each adapter, with its device while anyone has that open.
-type Adapters = [(Adapter, Mutex<Weak<Gpu>>)];
+type Adapters = [(Adapter, Mutex<Opened>)];
+
+#[derive(Default)]
+struct Opened {
+    /// It stays until it is lost. NVIDIA's Vulkan driver can hang if a device is closed while another
+    /// thread calls it.
+    device: Option<(Device, Queue)>,
+    /// What we keep on it, while anyone has it open.
+    gpu: Weak<Gpu>,
+}
 
 fn adapters() -> Result<&'static Adapters> {
     static BIRTH: OnceLock<Birth> = OnceLock::new();
@@ -60,10 +68,23 @@ pub(crate) fn open(ordinal: usize) -> Result<Wgpu> {
     let (adapter, open) =
         all.get(ordinal).ok_or(Error::NoSuchAdapter { ordinal, count: all.len() })?;
     let mut open = lock(open);
-    if let Some(gpu) = open.upgrade().filter(|gpu| gpu.check().is_ok()) {
+    if let Some(gpu) = open.gpu.upgrade().filter(|gpu| gpu.check().is_ok()) {
         return Ok(Wgpu(gpu));
     }
     let info = describe(ordinal, &adapter.get_info(), adapter.features());
+    let kept = open.device.as_ref().map(|(device, queue)| Gpu::new(device, queue, info.clone()));
+    let gpu = Arc::new(match kept {
+        None | Some(Err(Error::DeviceLost(_))) => {
+            let (device, queue) = open.device.insert(request(adapter, &info)?);
+            Gpu::new(device, queue, info)?
+        }
+        Some(kept) => kept?,
+    });
+    open.gpu = Arc::downgrade(&gpu);
+    Ok(Wgpu(gpu))
+}
+
+fn request(adapter: &Adapter, info: &DeviceInfo) -> Result<(Device, Queue)> {
     let mut wanted = Features::TIMESTAMP_QUERY;
     wanted.set(
         Features::MAPPABLE_PRIMARY_BUFFERS,
@@ -76,11 +97,7 @@ pub(crate) fn open(ordinal: usize) -> Result<Wgpu> {
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()
     });
-    let (device, queue) =
-        pollster::block_on(request).map_err(|error| Error::Wgpu(error.to_string()))?;
-    let gpu = Arc::new(Gpu::new(&device, &queue, info)?);
-    *open = Arc::downgrade(&gpu);
-    Ok(Wgpu(gpu))
+    pollster::block_on(request).map_err(|error| Error::Wgpu(error.to_string()))
 }
 
 /// If no adapter opens, the error is that of the first.
@@ -92,7 +109,7 @@ pub(crate) fn open_hardware() -> Result<Wgpu> {
     tries.next().unwrap_or_else(none).or_else(|error| tries.find_map(Result::ok).ok_or(error))
 }
 
-pub(crate) fn adopt(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Wgpu> {
+pub(crate) fn adopt(device: &Device, queue: &Queue) -> Result<Wgpu> {
     let info = describe(0, &device.adapter_info(), device.features());
     Gpu::new(device, queue, info).map(|gpu| Wgpu(Arc::new(gpu)))
 }

@@ -1,7 +1,7 @@
 //! Plays a program that has a wgpu device of its own.
 
 use pitchline::wgpu::*;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 /// One of the best adapter, with default features but for timestamps, and with these limits.
 pub fn device_with(required_limits: Limits) -> (Device, Queue) {
@@ -19,7 +19,11 @@ pub fn device_with(required_limits: Limits) -> (Device, Queue) {
     });
     let required_features = ADAPTER.features() & Features::TIMESTAMP_QUERY;
     let wanted = DeviceDescriptor { required_features, required_limits, ..Default::default() };
-    pollster::block_on(ADAPTER.request_device(&wanted)).unwrap()
+    // NVIDIA's driver can hang if a device is closed while other tests run, so none ever is.
+    static OPENED: Mutex<Vec<(Device, Queue)>> = Mutex::new(Vec::new());
+    let mut opened = OPENED.lock().unwrap();
+    opened.push(pollster::block_on(ADAPTER.request_device(&wanted)).unwrap());
+    opened.last().unwrap().clone()
 }
 
 /// One that the tests share. Its bindings are small, so that copies are cut up.
