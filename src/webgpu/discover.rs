@@ -67,6 +67,8 @@ pub(crate) fn open(ordinal: usize) -> Result<Wgpu> {
     let all = adapters()?;
     let (adapter, open) =
         all.get(ordinal).ok_or(Error::NoSuchAdapter { ordinal, count: all.len() })?;
+    // Dropped after the lock, since closing a device runs the user's callbacks.
+    let _lost;
     let mut open = lock(open);
     if let Some(gpu) = open.gpu.upgrade().filter(|gpu| gpu.check().is_ok()) {
         return Ok(Wgpu(gpu));
@@ -75,6 +77,7 @@ pub(crate) fn open(ordinal: usize) -> Result<Wgpu> {
     let kept = open.device.as_ref().map(|(device, queue)| Gpu::new(device, queue, info.clone()));
     let gpu = Arc::new(match kept {
         None | Some(Err(Error::DeviceLost(_))) => {
+            _lost = open.device.take();
             let (device, queue) = open.device.insert(request(adapter, &info)?);
             Gpu::new(device, queue, info)?
         }
