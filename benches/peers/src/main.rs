@@ -20,6 +20,7 @@ mod wgpu;
 
 use clap::Parser;
 use pitchline::{Device, Layout, Pod, Stream, View, ViewMut};
+use std::process::ExitCode;
 use table::Table;
 use timer::Timer;
 use views::Case;
@@ -99,7 +100,7 @@ fn estimate<T: Pod>(
     Ok(())
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
     let options = Options::parse();
     let mut table = Table::new(options.calls.clone());
     // A failure late in a long run still shows what came before it.
@@ -109,6 +110,8 @@ fn main() -> Result<()> {
         print!("{}", table.distribution());
     }
     outcome
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn run(options: &Options, table: &mut Table) -> Result<()> {
