@@ -188,8 +188,10 @@ impl Stream {
     }
 
     fn copying<T>(&self, src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
-        let walk = Walk::between(&src.layout, &dst.layout, size_of::<T>())?;
-        Ok(Work::Copy { path: self.path(src, dst), walk, fresh: false })
+        Ok(Work::Copy(
+            self.path(src, dst),
+            Walk::between(&src.layout, &dst.layout, size_of::<T>())?,
+        ))
     }
 
     fn picking<T>(
