@@ -11,7 +11,12 @@ use std::sync::Arc;
 
 pub(crate) enum Work {
     Nothing,
-    Copy(Path<Engine>, Walk),
+    Copy {
+        path: Path<Engine>,
+        walk: Walk,
+        /// The destination is dense pageable memory from its start, whose contents do not matter.
+        fresh: bool,
+    },
     /// The walk reads `value` again and again.
     Fill {
         value: Vec<u8>,
@@ -32,7 +37,7 @@ impl Work {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Nothing | Self::Stamp(_) => 0,
-            Self::Copy(_, walk) | Self::Fill { walk, .. } => walk.bytes(),
+            Self::Copy { walk, .. } | Self::Fill { walk, .. } => walk.bytes(),
             Self::Batch(_, batch) => batch.bytes(),
             Self::Prefetch { len, .. } => *len,
         }
@@ -41,7 +46,7 @@ impl Work {
     /// What it costs the host, as the bytes of a dense copy.
     pub(super) fn traffic(&self) -> usize {
         match self {
-            Self::Copy(_, walk) | Self::Fill { walk, .. } => traffic(walk),
+            Self::Copy { walk, .. } | Self::Fill { walk, .. } => traffic(walk),
             Self::Batch(_, batch) => scattered_traffic(batch.pieces.len(), batch.bytes()),
             other => other.bytes(),
         }
@@ -49,7 +54,7 @@ impl Work {
 
     /// Whether it has a side on another device. Its queues alone would not notice that one fail.
     pub(super) fn crosses(&self) -> bool {
-        matches!(self, Self::Copy(path, _) | Self::Batch(path, _) if path.other.is_some())
+        matches!(self, Self::Copy { path, .. } | Self::Batch(path, _) if path.other.is_some())
     }
 
     /// Does it, with the track's means but on leased queues.
@@ -62,7 +67,11 @@ impl Work {
         unsafe {
             match self {
                 Self::Nothing => engine.backend.check(),
-                Self::Copy(path, walk) => {
+                Self::Copy { path, walk, fresh } => {
+                    // A ring's chunks are too small to share huge pages out. Host loops do as well alone.
+                    if *fresh && !means.host {
+                        engine.copier.fault_in(path.dst.pointer(0), bytes);
+                    }
                     path.count(bytes, |taken| path.copy(walk, !means.kernels, taken))
                 }
                 Self::Fill { value, dst, walk } => engine.fill_with(means, value, *dst, walk),
@@ -93,7 +102,7 @@ impl Work {
         unsafe {
             match self {
                 Self::Nothing => Ok(true),
-                Self::Copy(path, walk) => {
+                Self::Copy { path, walk, .. } => {
                     let fed =
                         if walk.run == 0 { Ok(true) } else { feed.copy(path.src, path.dst, walk) };
                     noted(path, feed.route, fed)

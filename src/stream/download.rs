@@ -5,6 +5,7 @@ use crate::backend::Place;
 use crate::cpu::heap::empty_vec;
 use crate::engine::Work;
 use crate::host::{self, PodVec};
+use crate::layout::Walk;
 use crate::order::Access;
 use crate::region::Region;
 use crate::strided::advise_huge;
@@ -26,10 +27,9 @@ impl Stream {
         let operand = self.operand(src.unwatched()?, Access::Read)?;
         let (mut out, len) = (PodVec(empty_vec::<T>(src.len())?), src.len());
         advise_huge(out.0.as_mut_ptr().cast(), src.bytes());
-        let work = self.copying::<T>(
-            &src.region,
-            &Region::host(Place::host(out.0.as_mut_ptr()), Layout::flat(len)),
-        )?;
+        let dst = Region::host(Place::host(out.0.as_mut_ptr()), Layout::flat(len));
+        let walk = Walk::between(&src.region.layout, &dst.layout, size_of::<T>())?;
+        let work = Work::Copy { path: self.path(&src.region, &dst), walk, fresh: true };
         // SAFETY: the view is of the operand, and the result owns the capacity.
         let started = unsafe { self.start(work, &[operand]) }?;
         Ok(started.making((out, len), |outcome, (mut out, len), ()| {

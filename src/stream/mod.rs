@@ -188,10 +188,8 @@ impl Stream {
     }
 
     fn copying<T>(&self, src: &Region<'_>, dst: &Region<'_>) -> Result<Work> {
-        Ok(Work::Copy(
-            self.path(src, dst),
-            Walk::between(&src.layout, &dst.layout, size_of::<T>())?,
-        ))
+        let walk = Walk::between(&src.layout, &dst.layout, size_of::<T>())?;
+        Ok(Work::Copy { path: self.path(src, dst), walk, fresh: false })
     }
 
     fn picking<T>(
