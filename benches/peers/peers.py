@@ -24,13 +24,17 @@ TYPES = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 Peer = Callable[[Any], Any]
 
 
-def peers(view: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, Peer]]:
+def peers(view: Any, on_host: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, Peer]]:
     """Each peer's way to do each call. PyTorch has no negative strides, so it flips."""
     pinned = view.contiguous().cpu().pin_memory()
+    staging = torch.empty_like(on_host, pin_memory=True)
     dense = torch.empty(view.shape, dtype=view.dtype, device="cuda")
 
+    def flipped(tensor: Any) -> Any:
+        return tensor.flip(flips) if flips else tensor
+
     def source() -> Any:
-        return view.flip(flips) if flips else view
+        return flipped(view)
 
     def read() -> Any:
         host = source().contiguous().to("cpu", non_blocking=True)
@@ -47,6 +51,11 @@ def peers(view: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, 
         torch.cuda.synchronize()
         return result
 
+    def upload(host: Any) -> Any:
+        result = flipped(host.cuda(non_blocking=True)).contiguous()
+        torch.cuda.synchronize()
+        return result
+
     def plain(_: Any) -> Any:
         return source().cpu()
 
@@ -60,6 +69,10 @@ def peers(view: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, 
         "read_into": {"torch tuned": lambda out: out.copy_(read())},
         "write": {"torch tuned": lambda data: write(data.pin_memory()), "torch": write},
         "to_vec": {"torch": plain, "cupy": get},
+        "to_buffer": {
+            "torch tuned": lambda _: upload(staging.copy_(on_host)),
+            "torch": lambda _: upload(on_host),
+        },
     }
 
 
@@ -113,7 +126,8 @@ def main() -> None:
         view = memory.as_strided(shape, [abs(stride) for stride in strides], first)
         array = cupy.flip(cupy.from_dlpack(view), flips) if flips else cupy.from_dlpack(view)
         operands = rotation(arena, view)
-        ways = peers(view, flips, array)
+        on_host = arena.view(view.dtype).as_strided(view.shape, view.stride(), first)
+        ways = peers(view, on_host, flips, array)
         if device:
             ways = embedded(device, array if flips else view, ways["read"])
         times: dict[Peer, float] = {}  # Some peers serve two calls.

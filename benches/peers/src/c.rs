@@ -58,6 +58,8 @@ pub struct Twin<'a> {
     stream: Handle,
     strided: View,
     dense: View,
+    /// The same as `strided`, in the caller's memory.
+    on_host: View,
     bytes: usize,
 }
 
@@ -67,7 +69,7 @@ impl<'a> Twin<'a> {
         c: &'a Interface,
         like: &Device,
         case: &'a Case,
-        data: &[T],
+        data: &'a [T],
         expected: &[T],
     ) -> Result<Self> {
         let (layout, name) = (&case.layout, CString::new(like.info().id.to_string())?);
@@ -77,14 +79,14 @@ impl<'a> Twin<'a> {
         };
         let (strided, dense) =
             (shaped(layout.strides().as_ptr(), layout.offset()), shaped(null(), 0));
-        let mut it =
-            Self { c, device: null_mut(), stream: null_mut(), strided, dense, bytes: case.bytes() };
+        let on_host = View { 1: data.as_ptr().cast_mut().cast(), ..strided };
+        let (device, stream, bytes) = (null_mut(), null_mut(), case.bytes());
+        let mut it = Self { c, device, stream, strided, dense, on_host, bytes };
         // SAFETY: each view is true, and a source is only read.
         unsafe {
             ok((c.device_open)(name.as_ptr(), null(), &mut it.device));
             ok((c.stream_new)(it.device, &mut it.stream));
-            let all =
-                View(null_mut(), data.as_ptr().cast_mut().cast(), element, 1, &len, null(), 0);
+            let all = View(null_mut(), it.on_host.1, element, 1, &len, null(), 0);
             ok((c.upload)(it.device, &all, &mut it.strided.0));
             ok((c.upload)(it.device, &it.strided, &mut it.dense.0));
         }
@@ -95,9 +97,12 @@ impl<'a> Twin<'a> {
             it.copy(&it.host(out), &it.dense);
         };
         type Read<'a> = &'a dyn Fn(&mut [u8]);
-        let reads: [Read<'_>; 4] = [
+        let fetch =
+            |buffer, out: &mut [u8]| it.copy(&it.host(out), &View { 0: buffer, ..it.dense });
+        let reads: [Read<'_>; 5] = [
             &|out| it.read_into(out),
-            &|out| it.read_then(|buffer| it.copy(&it.host(out), &View { 0: buffer, ..it.dense })),
+            &|out| it.read(|buffer| fetch(buffer, out)),
+            &|out| it.upload(|buffer| fetch(buffer, out)),
             &|out| through_dense(Self::on_device, out),
             &|out| through_dense(Self::on_a_stream, out),
         ];
@@ -115,18 +120,25 @@ impl<'a> Twin<'a> {
         ok(unsafe { (self.c.copy)(dst, src) });
     }
 
-    pub fn read(&self) {
-        self.read_then(drop);
+    pub fn read(&self, look: impl FnOnce(Handle)) {
+        // SAFETY: the view is true.
+        self.with_new(|result| unsafe { (self.c.read)(&self.strided, result) }, look);
     }
 
-    fn read_then(&self, look: impl FnOnce(Handle)) {
+    pub fn upload(&self, look: impl FnOnce(Handle)) {
+        // SAFETY: the view is true, and its data is borrowed.
+        self.with_new(
+            |result| unsafe { (self.c.upload)(self.device, &self.on_host, result) },
+            look,
+        );
+    }
+
+    fn with_new(&self, make: impl FnOnce(&mut Handle) -> c_int, look: impl FnOnce(Handle)) {
         let mut result = null_mut();
-        // SAFETY: the view is true, and the result is freed once.
-        unsafe {
-            ok((self.c.read)(&self.strided, &mut result));
-            look(result);
-            (self.c.buffer_free)(result);
-        }
+        ok(make(&mut result));
+        look(result);
+        // SAFETY: the call has made it, and it is freed once.
+        unsafe { (self.c.buffer_free)(result) };
     }
 
     pub fn read_into(&self, out: &mut [u8]) {
@@ -188,7 +200,7 @@ pub fn measure<T: Element>(
             .view(Layout::new(layout.shape(), layout.strides(), layout.offset()).unwrap())
             .unwrap()
     };
-    race("read", &mut |_| drop(view().read().unwrap()), &|_| twin.read());
+    race("read", &mut |_| drop(view().read().unwrap()), &|_| twin.read(drop));
     race(
         "read_into",
         &mut |out| view().read_into(bytemuck::cast_slice_mut(out)).unwrap(),

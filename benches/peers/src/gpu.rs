@@ -48,6 +48,9 @@ pub fn measure<T: Element>(
     let mut combined = device.write_combined(layout.len())?;
     combined.write(&pinned)?;
     dense.copy_from(&view)?;
+    let on_host = View::new(&data, layout.clone())?;
+    // SAFETY: each copy of it is waited for, while the data is borrowed.
+    let kept = unsafe { View::from_raw(data.as_ptr(), layout.clone()) }?;
     let mut right = [
         &pinned[..],
         &slice,
@@ -56,6 +59,8 @@ pub fn measure<T: Element>(
         &stream.read(&view)?.wait()?,
         &stream.to_vec(&view)?.wait()?,
         &dense.to_vec()?,
+        &on_host.to_buffer(device)?.read()?,
+        &stream.to_buffer(&kept)?.wait()?.read()?,
     ]
     .map(|got| got == expected)
     .to_vec();
@@ -69,9 +74,11 @@ pub fn measure<T: Element>(
         buffer.view_mut(layout.clone())?.copy_from(source)?;
         right.push(gather(&buffer.read()?, layout) == expected);
     }
-    buffer.zero()?;
-    write_on(&stream, &mut buffer.view_mut(layout.clone())?, cast_slice(&expected));
-    right.push(gather(&buffer.read()?, layout) == expected);
+    for source in [&expected[..], &pinned] {
+        buffer.zero()?;
+        write_on(&stream, &mut buffer.view_mut(layout.clone())?, cast_slice(source));
+        right.push(gather(&buffer.read()?, layout) == expected);
+    }
     let twin = c.map(|c| Twin::new(c, device, case, &data, &expected)).transpose()?;
     right.extend(twin.as_ref().map(|twin| {
         gives(cast_slice(&expected), |out| {
@@ -127,7 +134,7 @@ pub fn measure<T: Element>(
             ("pitchline", &mut |_| drop(view.read().unwrap())),
             ("link", &mut |_| raw.down(None, bytes)),
             ("stream", &mut |_| drop(stream.read(&view).unwrap().wait().unwrap())),
-            ("C", &mut |_| c().read()),
+            ("C", &mut |_| c().read(drop)),
             ("raw 2D", &mut |_| {
                 rows.into_iter()
                     .for_each(|([width, pitch], rows)| raw.rows_down(width, pitch, rows))
@@ -171,10 +178,30 @@ pub fn measure<T: Element>(
             ("cudarc", &mut |_| finish(cudarc.clone_dtoh(&*theirs.borrow()).map(drop))),
         ],
     );
+    race(
+        "to_buffer",
+        vec![
+            ("pitchline", &mut |_| drop(on_host.to_buffer(device).unwrap())),
+            ("link", &mut |_| raw.up(None, bytes)),
+            ("stream", &mut |_| drop(stream.to_buffer(&kept).unwrap().wait().unwrap())),
+            ("C", &mut |_| c().upload(drop)),
+            ("cudarc", &mut |_| {
+                finish(cudarc.clone_htod(cast_slice::<_, u8>(&data[..layout.len()])).map(drop))
+            }),
+        ],
+    );
 
     let view = RefCell::new(buffer.view_mut(layout.clone())?);
+    let source = View::from_slice(&pinned)?;
+    race(
+        "write_pinned",
+        vec![
+            ("pitchline", &mut |_| view.borrow_mut().copy_from(&source).unwrap()),
+            ("link", &mut |_| raw.up(None, bytes)),
+            ("stream", &mut |_| write_on(&stream, &mut view.borrow_mut(), cast_slice(&pinned))),
+        ],
+    );
     for (call, source) in [
-        ("write_pinned", View::from_slice(&pinned)?),
         ("write_registered", View::from_slice(&registered)?),
         ("write_combined", combined.as_view()),
     ] {

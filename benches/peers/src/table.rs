@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-pub const CALLS: [&str; 10] = [
+pub const CALLS: [&str; 11] = [
     "read",
     "write_pinned",
     "read_registered",
@@ -12,6 +12,7 @@ pub const CALLS: [&str; 10] = [
     "read_into",
     "write",
     "to_vec",
+    "to_buffer",
     "estimate",
 ];
 
