@@ -126,7 +126,7 @@ def main() -> None:
         view = memory.as_strided(shape, [abs(stride) for stride in strides], first)
         array = cupy.flip(cupy.from_dlpack(view), flips) if flips else cupy.from_dlpack(view)
         operands = rotation(arena, view)
-        on_host = arena.view(view.dtype).as_strided(view.shape, view.stride(), first)
+        on_host = memory.cpu().as_strided(view.shape, view.stride(), first)
         ways = peers(view, on_host, flips, array)
         if device:
             ways = embedded(device, array if flips else view, ways["read"])

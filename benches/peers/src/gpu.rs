@@ -60,13 +60,14 @@ pub fn measure<T: Element>(
         &stream.to_vec(&view)?.wait()?,
         &dense.to_vec()?,
         &on_host.to_buffer(device)?.read()?,
-        &stream.to_buffer(&kept)?.wait()?.read()?,
     ]
     .map(|got| got == expected)
     .to_vec();
-    dense.zero()?;
-    stream.copy(&mut dense.as_view_mut(), &view)?.wait()?;
-    right.push(*dense.read()? == expected);
+    for source in [&view, &kept] {
+        dense.zero()?;
+        stream.copy(&mut dense.as_view_mut(), source)?.wait()?;
+        right.push(*dense.read()? == expected);
+    }
     right.push(gives(cast_slice(&expected), |out| read_on(&stream, &view, out)));
     let slices = [&pinned[..], &slice, &registered].map(|it| View::from_slice(it).unwrap());
     for source in slices.iter().chain([&combined.as_view()]) {
@@ -183,7 +184,10 @@ pub fn measure<T: Element>(
         vec![
             ("pitchline", &mut |_| drop(on_host.to_buffer(device).unwrap())),
             ("link", &mut |_| raw.up(None, bytes)),
-            ("stream", &mut |_| drop(stream.to_buffer(&kept).unwrap().wait().unwrap())),
+            // A stream makes no new buffer of borrowed memory.
+            ("stream", &mut |_| {
+                stream.copy(&mut dense.borrow_mut().as_view_mut(), &kept).unwrap().wait().unwrap()
+            }),
             ("C", &mut |_| c().upload(drop)),
             ("cudarc", &mut |_| {
                 finish(cudarc.clone_htod(cast_slice::<_, u8>(&data[..layout.len()])).map(drop))
