@@ -47,7 +47,7 @@ def peers(view: Any, on_host: Any, flips: tuple[int, ...], array: Any) -> dict[s
         return host
 
     def on_device(_: Any) -> Any:
-        result = source() if flips else dense.copy_(view)
+        result = source().contiguous() if flips else dense.copy_(view)
         torch.cuda.synchronize()
         return result
 
@@ -131,7 +131,7 @@ def main() -> None:
         if device:
             ways = embedded(device, array if flips else view, ways["read"])
         times: dict[Peer, float] = {}  # Some peers serve two calls.
-        for call in calls:
+        for call in sorted(calls, key=lambda it: it == "write"):  # That one changes the view.
             for who, peer in ways.get(call, {}).items():
                 if peer not in times:
                     got = peer(next(operands))
