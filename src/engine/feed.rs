@@ -2,7 +2,7 @@
 
 use super::staging::Staging;
 use super::track::Track;
-use super::{Block, Mark};
+use super::{Block, Mark, Work};
 use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
 use crate::order::Signal;
@@ -32,7 +32,7 @@ pub(super) struct Feed<'a> {
 /// The memory that work passes through.
 #[derive(Default)]
 struct Held {
-    blocks: Vec<Block>,
+    blocks: Vec<Arc<Block>>,
     scratch: Vec<Arc<Staging>>,
 }
 
@@ -72,7 +72,8 @@ impl<'a> Feed<'a> {
     }
 
     /// Keeps a block until the work is done.
-    pub fn hold(&mut self, block: Block) -> Place {
+    pub fn hold(&mut self, block: impl Into<Arc<Block>>) -> Place {
+        let block = block.into();
         let place = block.place();
         self.held.blocks.push(block);
         place
@@ -146,16 +147,40 @@ impl<'a> Feed<'a> {
         self.room.checked_sub(calls).map(|left| self.room = left).is_some()
     }
 
+    /// A pinned block for the dense form of a small copy.
+    fn between(&self, wire: &Wire) -> Result<Option<Block>> {
+        if wire.bytes() > INLINE_BYTES {
+            return Ok(None);
+        }
+        self.track.engine.spare(Memory::Pinned, wire.bytes(), 1, Room::AsIs)
+    }
+
+    /// Starts a small copy to pageable memory, and returns the host's part of it. `None` if it has
+    /// submitted nothing.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy). The result runs only after the feed's work has succeeded.
+    pub unsafe fn fetch(&mut self, src: Place, dst: Place, walk: &Walk) -> Result<Option<Work>> {
+        if (src.memory, dst.memory) != (Memory::Device, Memory::Pageable) {
+            return Ok(None);
+        }
+        let wire = Wire::in_dst_order(walk);
+        let Some(block) = self.between(&wire)?.map(Arc::new) else {
+            return Ok(None);
+        };
+        let pinned = self.hold(block.clone());
+        // SAFETY: the caller's promise. The block holds the dense form, and outlives the work.
+        let fed = unsafe { self.copy(src, pinned, &wire.pack()) }?;
+        Ok(fed.then(|| Work::Unpack { block, dst, walk: wire.unpack() }))
+    }
+
     /// Takes a small pageable source through a pinned block.
     ///
     /// # Safety
     /// As for [`copy`](Self::copy).
     unsafe fn bounce(&mut self, src: Place, dst: Place, walk: &Walk) -> Result<bool> {
         let (engine, wire) = (&self.track.engine, Wire::in_src_order(walk));
-        if wire.bytes() > INLINE_BYTES {
-            return Ok(false);
-        }
-        let Some(block) = engine.spare(Memory::Pinned, wire.bytes(), 1, Room::AsIs)? else {
+        let Some(block) = self.between(&wire)? else {
             return Ok(false);
         };
         let pinned = self.hold(block);

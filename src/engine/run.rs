@@ -195,8 +195,8 @@ impl Engine {
     ) -> (Place, Place, Means) {
         let upload = src.memory != Memory::Device;
         let (host, at) = if upload { (&mut src, walk.src) } else { (&mut dst, walk.dst) };
-        let small = walk.run <= DRIVER_STAGED_BYTES && walk.axes.is_empty();
-        if self.means.host || host.memory == Memory::Device || small {
+        if self.means.host || host.memory == Memory::Device || means.leaves_to_driver(walk, upload)
+        {
             return (src, dst, means);
         }
         let mut means = self.means_for(means, walk, burst);

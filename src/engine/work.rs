@@ -2,7 +2,7 @@
 
 use super::feed::Feed;
 use super::track::Track;
-use super::{Batch, Engine, Mark, Path};
+use super::{Batch, Block, Engine, Mark, Path};
 use crate::backend::{Op, Place};
 use crate::layout::Walk;
 use crate::strided::{scattered_traffic, traffic};
@@ -16,6 +16,12 @@ pub(crate) enum Work {
         walk: Walk,
         /// The destination is dense pageable memory from its start, whose contents do not matter.
         fresh: bool,
+    },
+    /// The rest of a copy that a feed has brought down to `block`, and has counted.
+    Unpack {
+        block: Arc<Block>,
+        dst: Place,
+        walk: Walk,
     },
     /// The walk reads `value` again and again.
     Fill {
@@ -37,7 +43,9 @@ impl Work {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Nothing | Self::Stamp(_) => 0,
-            Self::Copy { walk, .. } | Self::Fill { walk, .. } => walk.bytes(),
+            Self::Copy { walk, .. } | Self::Unpack { walk, .. } | Self::Fill { walk, .. } => {
+                walk.bytes()
+            }
             Self::Batch(_, batch) => batch.bytes(),
             Self::Prefetch { len, .. } => *len,
         }
@@ -46,7 +54,9 @@ impl Work {
     /// What it costs the host, as the bytes of a dense copy.
     pub(super) fn traffic(&self) -> usize {
         match self {
-            Self::Copy { walk, .. } | Self::Fill { walk, .. } => traffic(walk),
+            Self::Copy { walk, .. } | Self::Unpack { walk, .. } | Self::Fill { walk, .. } => {
+                traffic(walk)
+            }
             Self::Batch(_, batch) => scattered_traffic(batch.pieces.len(), batch.bytes()),
             other => other.bytes(),
         }
@@ -74,6 +84,7 @@ impl Work {
                     }
                     path.count(bytes, |taken| path.copy(walk, !means.kernels, taken))
                 }
+                Self::Unpack { block, dst, walk } => engine.copy(block.place(), *dst, walk),
                 Self::Fill { value, dst, walk } => engine.fill_with(means, value, *dst, walk),
                 Self::Batch(path, batch) => {
                     path.count(bytes, |taken| path.batch(batch, !means.kernels, taken))
@@ -105,8 +116,19 @@ impl Work {
                 Self::Copy { path, walk, .. } => {
                     let fed =
                         if walk.run == 0 { Ok(true) } else { feed.copy(path.src, path.dst, walk) };
-                    noted(path, feed.route, fed)
+                    if fed != Ok(false) {
+                        return noted(path, feed.route, fed);
+                    }
+                    // The stream's thread then wakes while the link is busy.
+                    let note = |started| path.note(Route::Ring, bytes, started);
+                    let rest = feed.fetch(path.src, path.dst, walk).inspect_err(|_| note(false))?;
+                    if let Some(rest) = rest {
+                        note(true);
+                        *self = rest;
+                    }
+                    Ok(false)
                 }
+                Self::Unpack { .. } => Ok(false),
                 Self::Fill { walk, .. } if walk.run == 0 => Ok(true),
                 Self::Fill { value, dst, walk } => match Op::set(value, *dst, walk) {
                     Some(set) if dst.memory == Memory::Device => feed.submit(set).map(|()| true),

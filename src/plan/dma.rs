@@ -38,6 +38,12 @@ impl Dma {
         self.starts.rows()
     }
 
+    /// Whether calls fill each other's gaps in the source, or else in the destination.
+    pub fn interleaves(&self, source: bool) -> bool {
+        let step = |axis: &Axis| axis.step(source).unsigned_abs();
+        self.starts.axes.iter().any(|a| self.call.axes.iter().any(|b| step(a) < step(b)))
+    }
+
     /// Whether no kernel or host pass would help.
     pub fn is_fast(&self) -> bool {
         let (rows, width) = (self.call.rows(), self.call.run);

@@ -50,7 +50,7 @@ pub(crate) struct Means {
     pub crew: bool,
     /// The largest staging that can be had, as an index of `STAGING`.
     pub size: usize,
-    /// The most pageable bytes to leave to the driver's own staging; 0 if it has refused them.
+    /// The most dense pageable bytes to leave to the driver's own staging; 0 if it has refused them.
     pub slices: usize,
     /// The largest step between rows in one DMA call.
     pub max_pitch: usize,
@@ -74,6 +74,13 @@ impl Means {
             size: STAGING.len() - 1,
             max_pitch,
         }
+    }
+
+    /// Whether the driver stages a pageable copy as well as the ring. A strided one can take it four
+    /// times as long.
+    #[inline]
+    pub fn leaves_to_driver(&self, walk: &Walk, upload: bool) -> bool {
+        walk.axes.is_empty() && walk.run <= self.slices && (upload || walk.run > TINY_DOWNLOAD)
     }
 
     /// The host's kernels are its own loops, which it always has.
@@ -130,8 +137,16 @@ impl Way {
     fn across_link(walk: &Walk, host: Memory, upload: bool, means: Means) -> Self {
         let fast = |walk: &Walk| walk.axes.is_empty() || Dma::new(walk, means.max_pitch).is_fast();
         let pinned = host == Memory::Pinned;
-        let driver_stages = walk.bytes() <= means.slices || (!means.ring && means.slices > 0);
-        if (pinned || driver_stages) && fast(walk) {
+        let direct = if pinned {
+            // The link slows when it goes over the host's pages several times.
+            let suits = |dma: Dma| dma.is_fast() && !(means.kernels && dma.interleaves(upload));
+            walk.axes.is_empty() || suits(Dma::new(walk, means.max_pitch))
+        } else if means.ring {
+            means.leaves_to_driver(walk, upload)
+        } else {
+            means.slices > 0 && fast(walk)
+        };
+        if direct {
             return Self::Direct(Mover::Dma);
         }
         // Whoever reorders best gets the strides: a kernel if there is one, else the host.

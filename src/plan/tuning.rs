@@ -13,12 +13,14 @@ pub(super) const SOME_ROWS: (usize, usize) = (16 * 1024, 128);
 pub(super) const BYTES_PER_CALL: usize = 4 * MIB;
 /// Up to this many words, a kernel that reaches host memory itself beats a kernel and a DMA.
 pub(super) const DIRECT_WORDS: usize = 256 * 1024;
-/// Up to this size, the driver stages pageable memory faster than we do.
+/// Up to this size, the driver stages dense pageable memory as fast as we do,
 pub(crate) const DRIVER_STAGED_BYTES: usize = 64 * KIB;
+/// except that it takes a microsecond longer over a download of up to this size.
+pub(super) const TINY_DOWNLOAD: usize = 8 * KIB;
 /// So many bytes of a burst do not repay waking the crew, and if dense are left to the driver.
 pub(crate) const COLD_BYTES: usize = 2 * MIB;
 /// From this size, a host pass gains from the crew.
-pub(crate) const CREW_BYTES: usize = 256 * KIB;
+pub(crate) const CREW_BYTES: usize = 128 * KIB;
 /// Above this size, the ring is best filled through the shared cache.
 pub(crate) const SUSTAINED_BYTES: usize = 8 * MIB;
 
@@ -36,9 +38,10 @@ pub(crate) const LANES: (usize, usize) = (2, 3);
 /// Progress is reported after each eighth of a copy, within these bounds. The link idles then.
 pub(super) const PROGRESS_STEP: (usize, usize) = (16 * MIB, 128 * MIB);
 
-/// Up to this many bytes, whoever submits to a stream does the host's part: no thread is faster.
-pub(crate) const INLINE_BYTES: usize = 64 * KIB;
-/// The same on the CPU device, where that part is all of the copy, and its gaps count too.
+/// Up to this many bytes, a stream's pageable copy passes through one pinned block, and whoever submits
+/// it starts the GPU's part.
+pub(crate) const INLINE_BYTES: usize = CREW_BYTES;
+/// Up to this much, whoever submits to a stream of the CPU device does the copy. Its gaps count too.
 pub(crate) const INLINE_TRAFFIC: usize = 512 * KIB;
 /// The calls that a stream keeps queued. With about four times as many, the driver would block.
 pub(crate) const QUEUED_CALLS: usize = 256;

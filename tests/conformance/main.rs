@@ -197,6 +197,7 @@ suite!([
     order::events_order_and_time_streams,
     order::a_waker_may_lock_and_drop,
     streams::sources_come_back,
+    streams::small_reads_land_in_order,
     streams::bad_arguments_give_the_memory_back,
     streams::lending_waits_for_streams,
     streams::a_full_pool_waits_for_memory_in_flight,

@@ -76,7 +76,16 @@ pub fn plans_name_their_route(target: Target) {
     let planes = layout(&[4, 256, 1024], &[1 << 20, 2048, 1], 0);
     let transposed = layout(&[1024, 1024], &[1, 1024], 0);
     let small = layout(&[64, 64], &[1, 64], 0);
+    let (tiny, tile) = (layout(&[4], &[1], 0), layout(&[8, 8], &[16, 1], 0));
+    let interleaved = layout(&[1024, 2, 1024], &[1024, (1 << 20) + 3, 1], 0);
     for (device, strided, (src, dst), route) in [
+        (&device, &tiny, (2, 0), "DMA"),
+        (&device, &tiny, (0, 1), "DMA"),
+        (&device, &tiny, (0, 2), "DMA > host unpack"),
+        (&device, &tile, (0, 1), "2D DMA"),
+        (&device, &tile, (2, 0), "host pack > 2D DMA"),
+        (&device, &interleaved, (0, 1), "pack kernel > DMA"),
+        (&device, &interleaved, (1, 0), "DMA > unpack kernel"),
         (&device, &flat, (1, 0), "DMA"),
         (&device, &flat, (2, 0), "host pack > DMA"),
         (&device, &flat, (0, 2), "DMA > host unpack"),

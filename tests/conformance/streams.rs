@@ -25,6 +25,31 @@ pub fn sources_come_back(target: Target) {
     }
 }
 
+/// A small read is in two parts, and what follows it on the stream follows both.
+pub fn small_reads_land_in_order(target: Target) {
+    let device = target.device();
+    let stream = device.stream().unwrap();
+    for len in [1, 1000, 32 << 10] {
+        let (mut src, mut dst) =
+            (device.upload(&counting(len)).unwrap(), device.zeros(len).unwrap());
+        let (mut between, reversed) = (vec![9u32; len], layout(&[len], &[-1], len - 1));
+        let start = between.as_mut_ptr();
+        device.reset_stats();
+        // SAFETY: only the stream uses the memory, in order, until it is synchronised.
+        unsafe {
+            let mut down = ViewMut::from_raw(start, reversed.clone()).unwrap();
+            drop(stream.copy(&mut down, &src.as_view()).unwrap());
+            let up = View::from_raw(start, reversed).unwrap();
+            drop(stream.copy(&mut dst.as_view_mut(), &up).unwrap());
+        }
+        src.zero().unwrap();
+        stream.synchronize().unwrap();
+        let all = device.stats().transfers(|_, _| true);
+        assert_eq!((all.copies, all.bytes), (2, 8 * len as u64));
+        assert!(between.iter().rev().eq(&counting(len)) && dst.to_vec().unwrap() == counting(len));
+    }
+}
+
 pub fn bad_arguments_give_the_memory_back(target: Target) {
     let device = target.device();
     let (stream, mut buffer) = (device.stream().unwrap(), device.upload(&[1u32, 2, 3]).unwrap());
