@@ -3,7 +3,7 @@
 //! Each step copies a cell: the runs of the short axes that lie close together on either side,
 //! such as the channels of a pixel or a small matrix.
 
-use super::shuffle::{Shuffle, VECTOR};
+use super::shuffle::{self, Shuffle, VECTOR};
 use super::store::{self, Ahead, Cells};
 use super::tuning::{BLOCK_BYTES, LARGE_CELL, LONG_LOOP, SHORT_LINE, SMALL_CELL, STREAMED_ROW};
 use super::{CACHE_LINE, Ends, Loop, nest, reach, segments, strips};
@@ -67,6 +67,7 @@ impl Roles {
             && runs * axis.len * 8 <= walk.rows()
             && !(walk.run <= 2
                 && axis.len >= 2 * VECTOR
+                && !shuffle::takes_rows(axes[line + 1], walk.run * runs * axis.len, walk.bytes())
                 && (1..=4 * runs * walk.run).contains(&reach(&axis)))
         {
             (line, runs) = (line + 1, runs * axis.len);
@@ -108,16 +109,20 @@ impl Lines {
         Self { run, cell, nested, line, planes, outer, block, buffered, shuffle }
     }
 
-    /// Writes `len` steps to `out`.
+    /// Writes `len` steps to `out`. The next block's source is `next` bytes on.
     ///
     /// # Safety
     /// They are steps of the line from `src`, and `out` has room for them as the cell lays them out.
     #[inline]
-    unsafe fn gather(&self, ends: Ends, src: *const u8, out: *mut u8, len: usize) {
+    unsafe fn gather(&self, ends: Ends, src: *const u8, out: *mut u8, len: usize, next: isize) {
         let (run, cell, line) = (self.run, &self.cell[..], Axis { len, ..self.line });
         // SAFETY: the caller's promise.
         unsafe {
-            if self.shuffle.as_ref().is_some_and(|shuffle| shuffle.run(ends.level, src, out, len)) {
+            if self
+                .shuffle
+                .as_ref()
+                .is_some_and(|shuffle| shuffle.run(ends.level, src, out, len, next))
+            {
                 return;
             }
             if !self.nested.is_empty() {
@@ -169,12 +174,19 @@ impl Loop for Lines {
         unsafe {
             for (src, dst, Range { mut start, end }) in segments(&self.outer, line.len, units) {
                 while start < end {
+                    // After the end of a line comes the start of the next.
+                    let next = |len: usize| match self.outer.axes.first() {
+                        Some(outer) if start + len == line.len => {
+                            outer.src - start as isize * line.src
+                        }
+                        _ => len as isize * line.src,
+                    };
                     let src = ends.src.offset(src + start as isize * line.src);
                     let dst = ends.dst.offset(dst + start as isize * line.dst);
                     if !self.buffered {
                         let len =
                             if self.cell.len() == 1 { end - start } else { block.min(end - start) };
-                        self.gather(ends, src, dst, len);
+                        self.gather(ends, src, dst, len, next(len));
                         start += len;
                         continue;
                     }
@@ -190,7 +202,7 @@ impl Loop for Lines {
                     if last && dst.addr().is_multiple_of(1 << step.trailing_zeros().min(6)) {
                         len = (1..=len).rev().take(CACHE_LINE).find(aligned).unwrap_or(len);
                     }
-                    self.gather(ends, src, buffer.add(held * step), len);
+                    self.gather(ends, src, buffer.add(held * step), len, next(len));
                     (held, start) = (held + len, start + len);
                     if last {
                         self.flush(buffer, target, std::mem::take(&mut held));

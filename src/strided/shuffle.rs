@@ -35,20 +35,30 @@ struct Vector {
     expect: bool,
 }
 
+/// The steps of `line` in a period, if working it out pays for cells of `bytes` in a copy of `total`.
+fn period(line: Axis, bytes: usize, total: usize) -> Option<usize> {
+    let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
+    (len * bytes <= (total / MIN_PERIODS).min(MAX_PERIOD_BYTES)).then_some(len)
+}
+
+/// Whether dense rows of `bytes` can be the cells of `line`, which spares starting each as a line.
+pub(super) fn takes_rows(line: Axis, bytes: usize, total: usize) -> bool {
+    line.dst == bytes as isize && period(line, bytes, total).is_some_and(|len| line.len >= 4 * len)
+}
+
 impl Shuffle {
     /// `None` if scalar moves are as good for a copy of `total` bytes. Each plane of `cell` is
     /// dense along `line`. A `buffered` destination is in cache.
     pub fn new(cell: &Walk, line: Axis, total: usize, buffered: bool) -> Option<Self> {
-        let len = VECTOR >> line.dst.trailing_zeros().min(VECTOR.ilog2());
+        let len = period(line, cell.bytes(), total)?;
         if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
             // Plain loops are faster for longer runs, reversed words and long repeats.
             || cell.run >= VECTOR / 2
             || (cell.axes.is_empty() && (cell.run > 4 || (cell.run, line.src) == (4, -4)))
             || cell.axes.first().is_some_and(|&x| repeats(cell.run, x) && x.len * cell.run >= VECTOR)
-            || line.src.unsigned_abs() > MAX_LOADS * VECTOR
+            || (line.src.unsigned_abs() > MAX_LOADS * VECTOR && cell.bytes() < 2 * VECTOR)
             // The longer the run, the less a period saves of the cost of starting a line.
             || line.len < len * cell.run * cell.run
-            || len * cell.bytes() > (total / MIN_PERIODS).min(MAX_PERIOD_BYTES)
         {
             return None;
         }
@@ -74,10 +84,18 @@ impl Shuffle {
     }
 
     /// Copies `len` steps, unless they are less than a period. Returns whether it did.
+    /// The source of the next call, `next` bytes on, is prefetched.
     ///
     /// # Safety
     /// Those steps are writable from `dst`, and readable from `src`. The gaps between them are mapped.
-    pub unsafe fn run(&self, level: Level, src: *const u8, dst: *mut u8, len: usize) -> bool {
+    pub unsafe fn run(
+        &self,
+        level: Level,
+        src: *const u8,
+        dst: *mut u8,
+        len: usize,
+        next: isize,
+    ) -> bool {
         if len < self.period.len {
             return false;
         }
@@ -85,12 +103,12 @@ impl Shuffle {
             // SAFETY: the caller's promise, and each arm has room for the vector's loads.
             dispatch!(level, simd => unsafe {
                 match vector.loads.len() {
-                    1 => vector.run::<_, 1>(simd, src, dst, self.period, len),
-                    2 => vector.run::<_, 2>(simd, src, dst, self.period, len),
-                    3 => vector.run::<_, 3>(simd, src, dst, self.period, len),
-                    4 => vector.run::<_, 4>(simd, src, dst, self.period, len),
-                    5 | 6 => vector.run::<_, 6>(simd, src, dst, self.period, len),
-                    _ => vector.run::<_, MAX_LOADS>(simd, src, dst, self.period, len),
+                    1 => vector.run::<_, 1>(simd, src, dst, self.period, len, next),
+                    2 => vector.run::<_, 2>(simd, src, dst, self.period, len, next),
+                    3 => vector.run::<_, 3>(simd, src, dst, self.period, len, next),
+                    4 => vector.run::<_, 4>(simd, src, dst, self.period, len, next),
+                    5 | 6 => vector.run::<_, 6>(simd, src, dst, self.period, len, next),
+                    _ => vector.run::<_, MAX_LOADS>(simd, src, dst, self.period, len, next),
                 }
             });
         }
@@ -123,6 +141,7 @@ impl Vector {
         dst: *mut u8,
         period: Axis,
         len: usize,
+        next: isize,
     ) {
         // A spare load repeats the first, and picks nothing.
         let mut loads = [(self.loads[0].0, u8x16::splat(simd, NOTHING)); LOADS];
@@ -139,7 +158,7 @@ impl Vector {
             let dst = dst.wrapping_offset(first as isize * period.dst + self.dst);
             for i in 0..periods as isize {
                 // For the next block, whose first vector would otherwise wait for every line.
-                prefetch(src.wrapping_offset((i + periods as isize) * src_step + loads[0].0));
+                prefetch(src.wrapping_offset(next + i * src_step + loads[0].0));
                 if self.expect {
                     prefetch(dst.wrapping_offset((i + periods as isize) * dst_step));
                 }
