@@ -131,7 +131,7 @@ def main() -> None:
         if device:
             ways = embedded(device, array if flips else view, ways["read"])
         times: dict[Peer, float] = {}  # Some peers serve two calls.
-        for call in sorted(calls, key=lambda it: it == "write"):  # That one changes the view.
+        for call in sorted(calls, key=lambda it: "write" in it):  # Writes change the view.
             for who, peer in ways.get(call, {}).items():
                 if peer not in times:
                     got = peer(next(operands))
