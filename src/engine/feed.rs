@@ -2,7 +2,7 @@
 
 use super::staging::Staging;
 use super::track::Track;
-use super::{Block, Mark, Work};
+use super::{Block, Mark};
 use crate::backend::{Op, Place, Queue};
 use crate::layout::Walk;
 use crate::order::Signal;
@@ -155,12 +155,17 @@ impl<'a> Feed<'a> {
         self.track.engine.spare(Memory::Pinned, wire.bytes(), 1, Room::AsIs)
     }
 
-    /// Starts a small copy to pageable memory, and returns the host's part of it. `None` if it has
-    /// submitted nothing.
+    /// Starts a small copy to pageable memory. Returns the block that it goes to, and the walk from
+    /// there to `dst`, or `None` if it has submitted nothing.
     ///
     /// # Safety
-    /// As for [`copy`](Self::copy). The result runs only after the feed's work has succeeded.
-    pub unsafe fn fetch(&mut self, src: Place, dst: Place, walk: &Walk) -> Result<Option<Work>> {
+    /// As for [`copy`](Self::copy). The block is read only after the feed's work has succeeded.
+    pub unsafe fn fetch(
+        &mut self,
+        src: Place,
+        dst: Place,
+        walk: &Walk,
+    ) -> Result<Option<(Arc<Block>, Walk)>> {
         if (src.memory, dst.memory) != (Memory::Device, Memory::Pageable) {
             return Ok(None);
         }
@@ -171,7 +176,7 @@ impl<'a> Feed<'a> {
         let pinned = self.hold(block.clone());
         // SAFETY: the caller's promise. The block holds the dense form, and outlives the work.
         let fed = unsafe { self.copy(src, pinned, &wire.pack()) }?;
-        Ok(fed.then(|| Work::Unpack { block, dst, walk: wire.unpack() }))
+        Ok(fed.then(|| (block, wire.unpack())))
     }
 
     /// Takes a small pageable source through a pinned block.

@@ -69,6 +69,8 @@ impl Engine {
                 (place.memory, means.mapped) = (Memory::Pinned, false);
             }
         }
+        // Scratch would be held for as long as it lives, so it takes none where DMA does well.
+        means.scratch &= !Dma::new(&walk, means.max_pitch).is_fast();
         let mover = match self.way(&walk, ends[0].memory, ends[1].memory, &mut means)? {
             Way::Direct(mover) => mover,
             Way::Staged(stages) if !stages.host_pass => {

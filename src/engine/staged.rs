@@ -7,7 +7,7 @@ use super::staging::Staging;
 use super::{Engine, Lease};
 use crate::backend::{Place, Queue};
 use crate::layout::Walk;
-use crate::plan::{Means, Mover, SUSTAINED_BYTES, Stages, Wire};
+use crate::plan::{DRIVER_STAGED_BYTES, Means, Mover, SUSTAINED_BYTES, Stages, Wire};
 use crate::pool::Room;
 use crate::strided::Pass;
 use crate::{Memory, Result};
@@ -37,8 +37,10 @@ impl Engine {
     ) -> Result<Option<Pipeline<'a>>> {
         let mut lanes = SmallVec::new();
         let host = if means.ring { Memory::Pinned } else { Memory::Pageable };
+        // Making room would stall the GPU, for a copy that does nearly as well without.
+        let room = if stages.wire.bytes() > DRIVER_STAGED_BYTES { Room::Make } else { Room::AsIs };
         let claim = |wanted: bool, memory| {
-            if wanted { self.staging(memory, stages.size, Room::Make) } else { Ok(None) }
+            if wanted { self.staging(memory, stages.size, room) } else { Ok(None) }
         };
         for _ in 0..stages.lanes() {
             let (scratch, staging) =

@@ -17,10 +17,10 @@ pub(crate) enum Work {
         /// The destination is dense pageable memory from its start, whose contents do not matter.
         fresh: bool,
     },
-    /// The rest of a copy that a feed has brought down to `block`, and has counted.
+    /// The rest of a copy that a feed has brought down to `block`.
     Unpack {
+        path: Path<Engine>,
         block: Arc<Block>,
-        dst: Place,
         walk: Walk,
     },
     /// The walk reads `value` again and again.
@@ -84,7 +84,12 @@ impl Work {
                     }
                     path.count(bytes, |taken| path.copy(walk, !means.kernels, taken))
                 }
-                Self::Unpack { block, dst, walk } => engine.copy(block.place(), *dst, walk),
+                Self::Unpack { path, block, walk } => {
+                    // It first checks the device, which is lost if the feed's part has failed.
+                    let result = engine.copy(block.place(), path.dst, walk);
+                    path.note(Route::Ring, bytes, result.is_ok());
+                    result
+                }
                 Self::Fill { value, dst, walk } => engine.fill_with(means, value, *dst, walk),
                 Self::Batch(path, batch) => {
                     path.count(bytes, |taken| path.batch(batch, !means.kernels, taken))
@@ -120,11 +125,10 @@ impl Work {
                         return noted(path, feed.route, fed);
                     }
                     // The stream's thread then wakes while the link is busy.
-                    let note = |started| path.note(Route::Ring, bytes, started);
-                    let rest = feed.fetch(path.src, path.dst, walk).inspect_err(|_| note(false))?;
-                    if let Some(rest) = rest {
-                        note(true);
-                        *self = rest;
+                    let rest = feed.fetch(path.src, path.dst, walk);
+                    let failed = |_: &_| path.note(Route::Ring, bytes, false);
+                    if let Some((block, walk)) = rest.inspect_err(failed)? {
+                        *self = Self::Unpack { path: path.clone(), block, walk };
                     }
                     Ok(false)
                 }

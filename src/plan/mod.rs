@@ -137,16 +137,12 @@ impl Way {
     fn across_link(walk: &Walk, host: Memory, upload: bool, means: Means) -> Self {
         let fast = |walk: &Walk| walk.axes.is_empty() || Dma::new(walk, means.max_pitch).is_fast();
         let pinned = host == Memory::Pinned;
-        let direct = if pinned {
-            // The link slows when it goes over the host's pages several times.
-            let suits = |dma: Dma| dma.is_fast() && !(means.kernels && dma.interleaves(upload));
-            walk.axes.is_empty() || suits(Dma::new(walk, means.max_pitch))
-        } else if means.ring {
-            means.leaves_to_driver(walk, upload)
-        } else {
-            means.slices > 0 && fast(walk)
-        };
-        if direct {
+        let driver_stages =
+            if means.ring { means.leaves_to_driver(walk, upload) } else { means.slices > 0 };
+        let by_dma = (pinned || driver_stages) && fast(walk);
+        // The link slows when it goes over the host's pages several times. Scratch spares it that.
+        let scatters = || Dma::new(walk, means.max_pitch).interleaves(upload);
+        if by_dma && (walk.axes.is_empty() || !means.scratch || !scatters()) {
             return Self::Direct(Mover::Dma);
         }
         // Whoever reorders best gets the strides: a kernel if there is one, else the host.
@@ -156,6 +152,9 @@ impl Way {
         let (host_leg, device_leg) =
             if upload { (wire.pack(), wire.unpack()) } else { (wire.unpack(), wire.pack()) };
         let host_pass = !pinned || !kernels || !fast(&host_leg);
+        if by_dma && host_pass {
+            return Self::Direct(Mover::Dma);
+        }
         let needs_kernel = kernels && (!host_pass || wire.has_repeats() || !fast(&device_leg));
         let reach_over =
             means.mapped && (!means.scratch || walk.bytes() / walk.word() <= DIRECT_WORDS);

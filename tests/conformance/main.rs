@@ -171,6 +171,7 @@ suite!([
     pools::the_cache_makes_way,
     pools::small_blocks_fill_a_small_limit,
     pools::copies_survive_full_pools,
+    pools::small_reads_leave_a_full_pool_alone,
     pools::scratch_is_bounded,
     pools::elements_are_aligned,
     pools::fresh_threads,

@@ -123,6 +123,15 @@ pub fn copies_survive_full_pools(target: Target) {
     }
 }
 
+pub fn small_reads_leave_a_full_pool_alone(target: Target) {
+    let device = target.open(Device::builder().pinned_limit(8 * MIB));
+    let buffer = device.upload(&[1u8, 2, 3, 4]).unwrap();
+    drop(device.pinned::<u8>(8 * MIB).unwrap());
+    assert_eq!(buffer.to_vec().unwrap(), [1, 2, 3, 4]);
+    assert_eq!(buffer.view(layout(&[2], &[2], 1)).unwrap().to_vec().unwrap(), [2, 4]);
+    assert_eq!(held(device.stats().pinned), 8 * MIB);
+}
+
 pub fn scratch_is_bounded(target: Target) {
     const ROW_SLAB: usize = 64 << 10;
     let device = target.device();

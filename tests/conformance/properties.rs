@@ -86,6 +86,7 @@ pub fn plans_name_their_route(target: Target) {
         (&device, &tile, (2, 0), "host pack > 2D DMA"),
         (&device, &interleaved, (0, 1), "pack kernel > DMA"),
         (&device, &interleaved, (1, 0), "DMA > unpack kernel"),
+        (&plain, &interleaved, (0, 1), "2 x 2D DMA"),
         (&device, &flat, (1, 0), "DMA"),
         (&device, &flat, (2, 0), "host pack > DMA"),
         (&device, &flat, (0, 2), "DMA > host unpack"),
