@@ -24,7 +24,9 @@ TYPES = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 Peer = Callable[[Any], Any]
 
 
-def peers(view: Any, on_host: Any, flips: tuple[int, ...], array: Any) -> dict[str, dict[str, Peer]]:
+def peers(
+    view: Any, on_host: Any, flips: tuple[int, ...], array: Any
+) -> dict[str, dict[str, Peer]]:
     """Each peer's way to do each call. PyTorch has no negative strides, so it flips."""
     pinned = view.contiguous().cpu().pin_memory()
     staging = torch.empty_like(on_host, pin_memory=True)
